@@ -1,0 +1,47 @@
+"""Row-level lineage for pandas pipelines, and the diagnosis of failed data checks.
+
+Names resolve on first use, because a scheduler imports this package each time it parses a DAG file.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from provenance._errors import XrayError, XrayWarning
+
+if TYPE_CHECKING:
+    from provenance._report import Report
+    from provenance._service import diagnose, diagnose_table, load_report
+    from provenance._session import Run, capture, label, label_missing, link, source
+
+__all__ = [
+    "Report",
+    "Run",
+    "XrayError",
+    "XrayWarning",
+    "capture",
+    "diagnose",
+    "diagnose_table",
+    "label",
+    "label_missing",
+    "link",
+    "load_report",
+    "source",
+]
+
+_HOMES = {
+    "Report": "_report",
+    **dict.fromkeys(["diagnose", "diagnose_table", "load_report"], "_service"),
+    **dict.fromkeys(["Run", "capture", "label", "label_missing", "link", "source"], "_session"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'provenance' has no attribute {name!r}")
+    return getattr(import_module(f"provenance.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,197 @@
+"""The vocabulary: what a segment records. These are plain data, and the manifest is their JSON form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Operation = Literal[
+    "read",  # from a file, buffer or table; it has edges if a captured task wrote those rows
+    "source",  # named by `source()`
+    "build",  # made from Python objects or arrays; its edges, if any, are inferred
+    "unknown",  # first seen here: made before capture began, or by a call that isn't traced
+    "filter",
+    "sort",
+    "take",  # rows picked by position or label, reindexed or sampled
+    "assign",  # the same rows, with columns added or changed
+    "append",
+    "join",
+    "concat",
+    "aggregate",
+    "window",  # shifts, rolling and cumulative values, and values broadcast within a group
+    "reshape",
+    "link",  # declared by `link()`
+    "write",  # to a file, buffer or table, or out to Python objects
+    "view",  # the same rows and values, under the columns that a check or a later step saw
+]
+ORIGINS: tuple[Operation, ...] = ("read", "source", "build", "append")
+"""A row of such a step that no edge accounts for enters the pipeline there."""
+
+
+class Ref(NamedTuple):
+    """A step anywhere in the store."""
+
+    segment: str
+    step: int
+
+
+class Site(NamedTuple):
+    """A line of the user's code, and the whole statement that it belongs to."""
+
+    file: str
+    line: int
+    text: str
+
+
+class Blob(NamedTuple):
+    """Where an array is: an Arrow stream at `offset` in a file of the segment, or a `field` of a copied Parquet file."""
+
+    file: str
+    offset: int = 0
+    length: int = 0
+    field: str | None = None
+
+
+class Input(NamedTuple):
+    """A column of one of a step's parents."""
+
+    edge: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """One column or index level of a step's output. Steps refer to columns by position, since names may repeat.
+
+    A row's value is the first of these that has the row: `values` (only for the rows in `patched`, if that is set),
+    then each of `copies`. With neither, the values are absent.
+    """
+
+    name: str
+    copies: tuple[Input, ...] = ()  # the same values, gathered along these edges
+    inputs: tuple[Input, ...] = ()  # what the values were computed from
+    values: Blob | None = None
+    patched: Blob | None = None
+    replaces: Input | None = None  # the column that an assignment overwrote, which holds the old values
+    function: str | None = None  # an aggregate's function, such as "sum"; "key" for what it grouped by
+    branches: bool = False  # computed by a condition, a lookup or a user's function, not by arithmetic alone
+    index: bool = False
+    masked: bool = False  # only nullness is kept: the stored values are True or null
+
+    @property
+    def written(self) -> bool:
+        """Whether this step computed some of the values, or only passed them on."""
+        return not self.copies or self.patched is not None
+
+    @property
+    def state(self) -> Literal["stored", "referenced", "rebuildable", "absent"]:
+        if self.values is not None:
+            return "stored" if self.values.field is None else "referenced"
+        return "absent" if self.written else "rebuildable"
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """Which rows of `parent` each of a step's rows came from. `rowmaps.py` defines the kinds."""
+
+    parent: Ref
+    kind: str
+    numbers: tuple[int | None, ...] = ()
+    arrays: tuple[Blob | None, ...] = ()
+    exact: bool = True  # observed, not inferred or declared
+    context: bool = False  # these rows only influenced the step's rows: a window, or a broadcast aggregate
+    keys: tuple[int, ...] = ()  # the parent's columns that a join matched on, or an aggregate grouped by
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """Something that rows are read from or written to."""
+
+    kind: Literal["file", "folder", "table", "buffer", "object"]
+    name: str  # an absolute path, a URL without credentials, or a description
+    fingerprint: str | None = None  # of the content, where it is known
+    part: str | None = None  # a workbook's sheet
+    appended: bool = False  # the write kept what was there
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One frame that the user's code made."""
+
+    id: int
+    operation: Operation
+    call: str  # the pandas function that the user called, such as "dropna" or "loc"
+    site: Site
+    rows: int
+    columns: tuple[Column, ...]
+    edges: tuple[Edge, ...] = ()  # the main input first; a join's are left, right
+    reads: tuple[int, ...] = ()  # the first parent's columns that decided which rows were kept, ordered or written
+    how: str | None = None  # a join's kind
+    dataset: Dataset | None = None  # what a read, write or source names
+    offset: int = 0  # a chunk's first row in its dataset
+    blind: bool = False  # took values from somewhere unobserved, so its rows may have more parents
+    inner: bool = False  # an intermediate result of one pandas call: the user never held this frame
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def added(self) -> list[str]:
+        return [column.name for column in self.columns if column.written and column.replaces is None]
+
+    @property
+    def modified(self) -> list[str]:
+        return [column.name for column in self.columns if column.replaces is not None]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """The outcome of one check on one step's rows."""
+
+    check: str
+    target: Ref
+    kind: Literal["rows", "table", "missing"]  # wrong rows, a failure of the whole table, or rows that should exist
+    failed: int  # how many rows are wrong or missing; 1 for a failed table; 0 if the check passed
+    complete: bool = False  # the rows that aren't wrong were looked at, and are right
+    columns: tuple[int, ...] = ()  # the target's columns whose values are wrong; for "missing", the key columns
+    wrong: Blob | None = None  # "rows": a boolean per row, null where the check skipped the row
+    keys: tuple[Blob, ...] = ()  # "missing": the keys' values, an array for each of `columns`
+    by: str = "label"  # "label", "assert", "great_expectations" or "pandera"
+    site: Site | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that capture or diagnosis couldn't see."""
+
+    reason: str
+    site: Site | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """Which try of which task. An attempt leaves one segment for each process, or more if it saves on the way."""
+
+    pipeline: str
+    run_id: str
+    task: str
+    entry: str  # unique to each time that the task was entered
+    number: int | None = None  # the orchestrator's try number: entries that share one are one attempt
+    map_index: int | None = None
+    partition: str | None = None
+    implicit: bool = False  # the code in a `capture` block that is outside every task
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """What one process of one task attempt captured. Immutable once saved."""
+
+    id: str  # sorts by the time at which it began
+    attempt: Attempt
+    started: str  # ISO 8601, UTC
+    ended: str
+    steps: dict[int, Step]  # parents before children
+    labels: tuple[Label, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    error: str | None = None  # the class of the exception that ended the task; never its text, which may quote values
