@@ -1,0 +1,38 @@
+"""The explanation language: conditions on rows that read the same as a mask, as text, as SQL and as pandas.
+
+A value is null when pandas says so (`None`, `NaN`, `NaT`, `NA`). No test holds for a null, negated or not. An atom
+selects the rows where its operand is null only if it says `nulls=True`; `~predicate` is always the exact complement.
+"""
+
+from provenance._predicates.atoms import Atom, Between, Compare, CompareColumns, Equals, In, IsNull
+from provenance._predicates.constants import json_value
+from provenance._predicates.logic import EVERY_ROW, And, Mask, Or, Predicate, all_of, any_of
+from provenance._predicates.operands import Operand, Part, Table
+from provenance._predicates.strings import Contains, Differs, EndsWith, Matches, StartsWith, shape_of
+
+__all__ = [
+    "EVERY_ROW",
+    "And",
+    "Atom",
+    "Between",
+    "Compare",
+    "CompareColumns",
+    "Contains",
+    "Differs",
+    "EndsWith",
+    "Equals",
+    "In",
+    "IsNull",
+    "Mask",
+    "Matches",
+    "Operand",
+    "Or",
+    "Part",
+    "Predicate",
+    "StartsWith",
+    "Table",
+    "all_of",
+    "any_of",
+    "json_value",
+    "shape_of",
+]
