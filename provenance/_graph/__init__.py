@@ -1,0 +1,46 @@
+"""The lineage graph: its vocabulary, and walking it. Everything else stands on this package."""
+
+from provenance._graph.graph import Graph, Parent, Reader
+from provenance._graph.model import (
+    ORIGINS,
+    Attempt,
+    Blob,
+    Column,
+    Dataset,
+    Edge,
+    Gap,
+    Input,
+    Label,
+    Operation,
+    Ref,
+    Segment,
+    Site,
+    Step,
+)
+from provenance._graph.runs import Check, current_checks, current_segments
+from provenance._graph.trace import source_name, trace
+
+__all__ = [
+    "ORIGINS",
+    "Attempt",
+    "Blob",
+    "Check",
+    "Column",
+    "Dataset",
+    "Edge",
+    "Gap",
+    "Graph",
+    "Input",
+    "Label",
+    "Operation",
+    "Parent",
+    "Reader",
+    "Ref",
+    "Segment",
+    "Site",
+    "Step",
+    "current_checks",
+    "current_segments",
+    "source_name",
+    "trace",
+]

@@ -1,0 +1,26 @@
+"""What capture needs from the store, so that it can stand apart from it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+from provenance._graph.model import Blob, Ref, Step
+
+
+class Sink(Protocol):
+    """One segment that is being written, and the index of what earlier segments wrote."""
+
+    @property
+    def id(self) -> str: ...
+
+    def put(self, array: pa.Array, *, compress: bool = False) -> Blob:
+        """Store an array. Safe to call from any thread."""
+
+    def put_file(self, path: Path, fingerprint: str) -> str:
+        """Store a copy of a Parquet file, once for each content. Returns its name, for `Blob.file`."""
+
+    def writes(self, key: str) -> list[tuple[Ref, Step, bool]]:
+        """The latest write steps under an index key, newest first, each with whether it belongs to this run."""

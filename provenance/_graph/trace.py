@@ -1,0 +1,76 @@
+"""Follows every row of one step back to the sources."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from provenance._graph.graph import Graph
+from provenance._graph.model import Ref, Step
+from provenance._graph.rowmaps import Flags, Rows
+
+MAX_CONTEXT_PAIRS = 20_000_000  # windows and broadcast aggregates grow with the square of a group's size
+
+
+class _Pairs(NamedTuple):
+    row: Rows  # of the traced step
+    here: Rows
+    exact: Flags
+
+    def at(self, places: Rows | Flags) -> _Pairs:
+        return _Pairs(self.row[places], self.here[places], self.exact[places])
+
+
+def source_name(step: Step) -> str:
+    return step.dataset.name if step.dataset else f"{step.site.file}:{step.site.line}"
+
+
+def trace(graph: Graph, ref: Ref) -> pd.DataFrame:
+    """One row per edge: `row`, `source`, `source_row`, `exact` and `partial`."""
+    everything = np.arange(graph.step(ref).rows)
+    partial = np.zeros(len(everything), dtype=bool)
+    waiting = defaultdict(list, {ref: [_Pairs(everything, everything, np.ones(len(everything), dtype=bool))]})
+    found = [_edges(waiting[ref][0].at(everything[:0]), None, 0)]
+    for current in graph.ancestors([ref]):
+        if current not in waiting:
+            continue
+        step, pairs = graph.step(current), _merged(waiting.pop(current))
+        partial[pairs.row] |= step.blind
+        if len((ends := pairs.at(graph.orphans(current, pairs.here))).row):
+            broken = graph.is_broken(current)
+            partial[ends.row] |= broken
+            found.append(_edges(ends, None if broken else source_name(step), step.offset))
+        for _, edge, rows in graph.parents(current):
+            if edge.context and rows.counts(pairs.here).sum() > MAX_CONTEXT_PAIRS:
+                partial[pairs.row] = True
+                continue
+            places, theirs = rows.back(pairs.here)
+            waiting[edge.parent].append(_Pairs(pairs.row[places], theirs, pairs.exact[places] & edge.exact))
+    edges = pd.concat(found, ignore_index=True)
+    edges = edges.sort_values(["row", "source", "source_row", "exact"], ascending=[True, True, True, False])
+    edges = edges.drop_duplicates(["row", "source", "source_row"], ignore_index=True)
+    return edges.assign(partial=partial[edges["row"].to_numpy()])
+
+
+def _edges(pairs: _Pairs, source: str | None, offset: int) -> pd.DataFrame:
+    known = source is not None
+    return pd.DataFrame(
+        {
+            "row": pairs.row,
+            "source": pd.Series([source] * len(pairs.row), dtype=object),
+            "source_row": np.where(known, pairs.here.astype(np.int64) + offset, -1),
+            "exact": pairs.exact & known,
+        }
+    )
+
+
+def _merged(routes: list[_Pairs]) -> _Pairs:
+    """Each pair once, and exact if any route to it is."""
+    pairs = _Pairs(*map(np.concatenate, zip(*routes, strict=True)))
+    if (np.diff(pairs.row) > 0).all():
+        return pairs
+    pairs = pairs.at(np.lexsort((~pairs.exact, pairs.here, pairs.row)))
+    return pairs.at(np.append(True, (np.diff(pairs.row) != 0) | (np.diff(pairs.here) != 0)))

@@ -1,0 +1,44 @@
+"""What a validator or a failed assertion says about a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+import pandas as pd
+
+from provenance._graph import Site
+from provenance._graph.rowmaps import Flags
+
+
+@dataclass(frozen=True)
+class Outcome:
+    check: str
+    subject: pd.DataFrame | pd.Series  # a Series stands for the frame that it was computed from, and names its columns
+    wrong: Flags | bool  # by position; True if the table fails as a whole, False if the check passed
+    by: str
+    complete: bool = True
+    looked_at: Flags | None = None  # left out: every row
+    columns: tuple[Hashable, ...] = ()
+    offenders: bool = False  # `subject` was filtered down to the wrong rows, so the frame before the filter is meant
+    site: Site | None = None  # left out: the user's line that is running
+
+
+class Recorder(Protocol):
+    """The task that is being captured."""
+
+    def record(self, outcome: Outcome) -> None: ...
+
+    def note_gap(self, reason: str) -> None:
+        """Say in the report that something couldn't be seen, such as the rows of a check that itself raised."""
+
+    def paused(self) -> AbstractContextManager[None]:
+        """No pandas call is traced inside."""
+
+    def guard(self, doing: str) -> AbstractContextManager[None]:
+        """Keeps any error inside from the user's job. `doing` completes "pipeline-xray failed while ..."."""
+
+
+CurrentRecorder = Callable[[], Recorder | None]

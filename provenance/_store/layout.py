@@ -1,0 +1,65 @@
+"""Where things are in a store. docs/store.md describes the same, for readers."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+import time
+import uuid
+from pathlib import Path
+
+
+def default_location() -> str:
+    """`$XRAY_STORE`, else `xray` under the orchestrator's home, else a private folder of the user's."""
+    if location := os.environ.get("XRAY_STORE"):
+        return location
+    if home := os.environ.get("AIRFLOW_HOME"):
+        return str(Path(home, "xray"))
+    if home := os.environ.get("DAGSTER_HOME"):
+        return str(Path(home, "storage", "xray"))
+    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_DATA_HOME"
+    return str(Path(os.environ.get(variable) or Path.home() / ".local" / "share", "pipeline-xray"))
+
+
+def new_id() -> str:
+    """Unique everywhere, and sorted by time."""
+    return f"{time.time_ns():016x}-{uuid.uuid4().hex[:12]}"
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=10).hexdigest()
+
+
+def encoded(name: str) -> str:
+    """A name as one path component: readable, distinct on any file system, and never outside its folder."""
+    return f"{re.sub(r'[^a-z0-9_]+', '-', name.lower())[:48].strip('-') or '_'}-{digest(name)}"
+
+
+def segment(segment_id: str) -> str:
+    return f"segments/{segment_id}"
+
+
+def manifest(segment_id: str) -> str:
+    return f"{segment(segment_id)}/manifest.json"
+
+
+def copy(fingerprint: str) -> str:
+    return f"copies/{fingerprint}.parquet"
+
+
+def index(key: str) -> str:
+    return f"index/{digest(key)}"
+
+
+def pipeline(name: str) -> str:
+    return f"pipelines/{encoded(name)}"
+
+
+def run(pipeline_name: str, run_id: str) -> str:
+    return f"{pipeline(pipeline_name)}/runs/{encoded(run_id)}"
+
+
+def passes(pipeline_name: str, check: str) -> str:
+    return f"{pipeline(pipeline_name)}/passes/{digest(check)}"

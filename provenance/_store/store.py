@@ -1,0 +1,134 @@
+"""The store: segments, the runs that list them, and reports."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from provenance._errors import NotFoundError, StoreError, XrayError
+from provenance._graph import Attempt, Blob, Segment
+from provenance._store import layout, manifest
+from provenance._store.files import Files
+from provenance._store.writer import SegmentWriter
+
+_CACHE_BYTES = 512 << 20
+
+
+class StoredReport(NamedTuple):
+    data: dict[str, Any]
+    json_url: str
+    html_url: str
+
+
+class Store:
+    """Implements `Reader`. Opening one touches nothing."""
+
+    def __init__(
+        self, location: str | os.PathLike[str] | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.files = Files(layout.default_location() if location is None else os.fspath(location), options or {})
+        self._segments: dict[str, Segment] = {}
+        self._arrays: OrderedDict[tuple[str, Blob], pa.Array] = OrderedDict()
+        self._cached_bytes = 0
+
+    @classmethod
+    def of(cls, store: Store | str | os.PathLike[str] | None) -> Store:
+        return store if isinstance(store, Store) else cls(store)
+
+    def begin(self, attempt: Attempt) -> SegmentWriter:
+        return SegmentWriter(self, attempt)
+
+    def segment(self, segment: str) -> Segment:
+        if segment not in self._segments:
+            path = layout.manifest(segment)
+            self._segments[segment] = manifest.loads(self._read(path).to_pybytes(), self.files.url(path))
+        return self._segments[segment]
+
+    def array(self, segment: str, blob: Blob) -> pa.Array:
+        key = (segment if blob.field is None else "", blob)
+        if key not in self._arrays:
+            self._arrays[key] = self._load(segment, blob)
+            self._cached_bytes += self._arrays[key].nbytes
+        self._arrays.move_to_end(key)
+        while self._cached_bytes > _CACHE_BYTES and len(self._arrays) > 1:
+            self._cached_bytes -= self._arrays.popitem(last=False)[1].nbytes
+        return self._arrays[key]
+
+    def pipelines(self) -> list[str]:
+        found = (next(self._runs(f"pipelines/{name}"), None) for name in self.files.names("pipelines"))
+        return sorted(segment.attempt.pipeline for segment in found if segment)
+
+    def runs(self, pipeline: str) -> list[Segment]:
+        """The first segment of each run, newest run first."""
+        runs = sorted(self._runs(layout.pipeline(pipeline)), key=lambda segment: segment.id, reverse=True)
+        if not runs:
+            known = ", ".join(self.pipelines()) or "none"
+            raise NotFoundError(f"The store at {self.files.location} has no pipeline {pipeline!r}. It has: {known}.")
+        return runs
+
+    def segments(self, pipeline: str, run_id: str) -> list[str]:
+        """The ids of the run's segments, oldest first."""
+        if found := self.files.names(f"{layout.run(pipeline, run_id)}/segments"):
+            return found
+        latest = ", ".join(segment.attempt.run_id for segment in self.runs(pipeline)[:5])
+        raise NotFoundError(f"Pipeline {pipeline!r} has no run {run_id!r}. Its latest runs: {latest}.")
+
+    def passes(self, pipeline: str, check: str, before: str) -> Iterator[Segment]:
+        """The segments older than `before` in which this check passed, newest first. A retry may have undone that."""
+        older = [name for name in self.files.names(layout.passes(pipeline, check)) if name < before]
+        return self._readable(older[::-1])
+
+    def save_report(self, pipeline: str, run_id: str, data: dict[str, Any], html: str) -> StoredReport:
+        stem = f"{layout.run(pipeline, run_id)}/reports/{layout.new_id()}"
+        self.files.write(f"{stem}.html", html.encode(errors="backslashreplace"))
+        self.files.write(f"{stem}.json", json.dumps(data, allow_nan=False).encode())
+        return StoredReport(data, self.files.url(f"{stem}.json"), self.files.url(f"{stem}.html"))
+
+    def report(self, pipeline: str, run_id: str) -> StoredReport | None:
+        """The run's latest report."""
+        folder = f"{layout.run(pipeline, run_id)}/reports"
+        stems = [
+            f"{folder}/{name.removesuffix('.json')}" for name in self.files.names(folder) if name.endswith(".json")
+        ]
+        if not stems:
+            return None
+        json_url = self.files.url(f"{stems[-1]}.json")
+        try:
+            data = json.loads(self._read(f"{stems[-1]}.json").to_pybytes())
+        except ValueError as error:
+            raise StoreError(f"{json_url} is damaged ({error}).") from error
+        return StoredReport(data, json_url, self.files.url(f"{stems[-1]}.html"))
+
+    def _runs(self, folder: str) -> Iterator[Segment]:
+        for run in self.files.names(f"{folder}/runs"):
+            if first := next(self._readable(self.files.names(f"{folder}/runs/{run}/segments")), None):
+                yield first
+
+    def _readable(self, ids: list[str]) -> Iterator[Segment]:
+        for segment in ids:
+            try:
+                yield self.segment(segment)
+            except XrayError:
+                continue
+
+    def _read(self, path: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+        try:
+            return self.files.read(path, offset, length)
+        except FileNotFoundError:
+            raise StoreError(f"{self.files.url(path)} is not in the store.") from None
+
+    def _load(self, segment: str, blob: Blob) -> pa.Array:
+        path = f"{layout.segment(segment)}/{blob.file}" if blob.field is None else layout.copy(blob.file)
+        try:
+            if blob.field is None:
+                return pa.ipc.open_stream(self._read(path, blob.offset, blob.length)).read_next_batch().column(0)
+            table = pq.ParquetFile(pa.BufferReader(self._read(path))).read([blob.field])
+            return table.column(blob.field).combine_chunks()
+        except (pa.ArrowException, OSError, KeyError, StopIteration) as error:
+            raise StoreError(f"{self.files.url(path)} is damaged ({error}).") from error
