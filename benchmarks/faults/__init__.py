@@ -1,0 +1,1 @@
+"""Scenarios with known faults, and the scoring that every diagnosis benchmark shares."""
