@@ -1,0 +1,69 @@
+"""The report as CommonMark, with GitHub's tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from provenance._report import wording
+from provenance._report.wording import Data
+
+# Inline markup, what a renderer would turn into a link, and what opens a list or a rule at the start of a line.
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$@]|:(?=//)|(?<=www)\.|^[-+=]", re.IGNORECASE)
+
+
+def render(report: Data) -> str:
+    blocks = [f"# {_plain(wording.title(report))}"]
+    blocks.append(f"**{wording.STATUSES[report['status']]}.** {_plain(report['summary'])}")
+    for rank, finding in enumerate(report["findings"], 1):
+        blocks += _finding(rank, finding)
+    if checks := report.get("checks"):
+        rows = [(check["name"], check["task"] or "", wording.verdict(check)) for check in checks]
+        blocks += ["## Checks", _table(["Check", "Task", "Result"], rows)]
+    if features := report["features"]:
+        rows = [(feature["text"], feature["task"] or "", wording.feature_counts(feature)) for feature in features]
+        blocks += ["## Where the errors are", _table(["Rows", "Task", "Errors"], rows)]
+    if gaps := report.get("gaps"):
+        blocks += ["## Gaps", _bullets(map(wording.gap, gaps))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _finding(rank: int, finding: Data) -> Iterator[str]:
+    yield f"## {rank}. {_plain(wording.heading(finding))}"
+    if source := wording.statement(finding["step"]):
+        yield _fenced("python", source)
+    predicate = finding["predicate"]
+    yield _bullets(
+        [
+            f"Cause: {wording.CAUSES[finding.get('cause', 'unknown')].lower()}.",
+            f"Rows: {predicate['text']}. {finding['counts']['text']}.",
+            *finding.get("changes", []),
+            *wording.spread(finding),
+            " ".join([wording.certainty(finding), *finding.get("evidence", [])]),
+            *(f"Also fits: {wording.heading(other)}." for other in finding["alternatives"]),
+        ]
+    )
+    if predicate["sql"]:
+        yield _fenced("sql", predicate["sql"].split("\n"))
+    if (examples := finding.get("examples")) and examples["rows"] and examples["columns"]:
+        yield _table(examples["columns"], [["null" if v is None else v for v in row] for row in examples["rows"]])
+
+
+def _plain(text: object) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", wording.visible(text).strip())
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
+
+
+def _bullets(entries: Iterable[str]) -> str:
+    return "\n".join(f"- {_plain(entry)}" for entry in entries)
+
+
+def _fenced(language: str, lines: list[str]) -> str:
+    code = "\n".join(map(wording.visible, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [map(_plain, header), ["---"] * len(header), *(map(_plain, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,0 +1,108 @@
+"""The phrases that every rendering shares. They are plain text: each rendering escapes them in its own way."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+Data = dict[str, Any]
+
+CONFIDENT = 0.9
+STATUSES = {
+    "passed": "Passed",
+    "unchecked": "Nothing was checked",
+    "explained": "Cause found",
+    "no_systematic_cause": "No systematic cause",
+    "incomplete": "Incomplete",
+}
+CAUSES = {"code": "The code", "data": "The input data", "unknown": "The code or the data: the lineage fits both"}
+LINEAGES = {
+    "observed": "Every link from the failing rows to this step was observed.",
+    "inferred": "Some links from the failing rows to this step were inferred from values, not observed.",
+    "broken": "The trail of some failing rows breaks, so the cause may lie further upstream.",
+}
+
+# Controls, line separators, changes of writing direction, and surrogates, which no encoding accepts.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: object) -> str:
+    """One line, in which nothing can move the cursor, restyle a terminal or reorder its neighbours."""
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def title(report: Data) -> str:
+    return "Labelled table" if report["pipeline"] is None else f"{report['pipeline']} · {report['run_id']}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never rounds to all or to none."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def place(where: Data) -> str:
+    """`dags/sales.py:31`. The folders above say where the code was deployed, which the reader knows."""
+    path = PurePath(where["file"])
+    short = PurePath(*path.parts[-2:]).as_posix() if path.is_absolute() else where["file"]
+    return f"{short}:{where['line']}" if where.get("line") else short
+
+
+def statement(step: Data) -> list[str]:
+    """The step's source, in lines."""
+    return [visible(line.expandtabs(4)) for line in step.get("text", "").split("\n") if line.strip()]
+
+
+def heading(finding: Data) -> str:
+    return f"{finding['task']} · {place(finding['step'])} · {finding['headline']}"
+
+
+def verdict(check: Data) -> str:
+    if not check["failed"]:
+        return f"passed on {counted(check['rows'], 'row')}"
+    if check["kind"] == "table":
+        return f"the table of {counted(check['rows'], 'row')} fails as a whole"
+    if check["kind"] == "missing":
+        return f"{counted(check['failed'], 'row')} missing"
+    return f"{check['failed']:,} of {counted(check['rows'], 'row')} wrong"
+
+
+def feature_counts(feature: Data) -> str:
+    return f"{feature['errors']:,} of {counted(feature['rows'], 'row')} wrong ({percent(feature['rate'])})"
+
+
+def spread(finding: Data) -> list[str]:
+    """How far the rows went and how sure that is, in short sentences."""
+    outputs = finding.get("outputs", [])
+    names = [PurePath(o["name"]).name if PurePath(o["name"]).is_absolute() else o["name"] for o in outputs]
+    if len(set(names)) < len(names):
+        names = [output["name"] for output in outputs]
+    written = [f"{name} ({counted(output['rows'], 'row')})" for name, output in zip(names, outputs, strict=True)]
+    if len(written) > 5:
+        written[4:] = [f"and {len(written) - 4:,} more"]
+    facts = {
+        "Already written": ", ".join(written),
+        "Rerun from": finding.get("rerun_from"),
+        "Lineage": finding.get("lineage"),
+    }
+    return [f"{name}: {fact}." for name, fact in facts.items() if fact]
+
+
+def is_confident(finding: Data) -> bool:
+    return bool(finding["confidence"] >= CONFIDENT)
+
+
+def certainty(finding: Data) -> str:
+    word = "Confident" if is_confident(finding) else "Not certain"
+    return f"{word} (confidence {int(finding['confidence'] * 100 + 1e-9) / 100:.2f})."  # 0.899 isn't shown as 0.90
+
+
+def gap(entry: Data) -> str:
+    where = [entry.get("task"), place(entry) if entry.get("file") else None]
+    return " · ".join([*filter(None, where), entry["reason"]])
