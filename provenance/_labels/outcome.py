@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -31,6 +32,9 @@ class Recorder(Protocol):
 
     def record(self, outcome: Outcome) -> None: ...
 
+    def same_rows(self, result: pd.DataFrame | pd.Series, original: pd.DataFrame | pd.Series) -> None:
+        """`result` was made while paused, and has the rows of `original` in order. Columns may have changed."""
+
     def note_gap(self, reason: str) -> None:
         """Say in the report that something couldn't be seen, such as the rows of a check that itself raised."""
 
@@ -42,3 +46,13 @@ class Recorder(Protocol):
 
 
 CurrentRecorder = Callable[[], Recorder | None]
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Tells apart checks of one kind on one column. Their parameters would too, but those may change with each run."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return distinct

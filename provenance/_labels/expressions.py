@@ -1,0 +1,238 @@
+"""Evaluates parts of the user's code a second time, as far as they are known to have no side effects."""
+
+from __future__ import annotations
+
+import ast
+import datetime
+import inspect
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from provenance._labels import harmless
+from provenance._labels.statements import Scope
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.Invert: operator.invert,
+    ast.Not: operator.not_,
+    ast.USub: operator.neg,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, group: item in group,
+    ast.NotIn: lambda item, group: item not in group,
+}
+TABLES = (pd.DataFrame, pd.Series)
+_SCALARS = (str, bytes, int, float, Decimal, datetime.date, datetime.timedelta, re.Pattern, range, slice, type(None))
+_COLLECTIONS = (list, tuple, set, frozenset, dict, type({}.keys()), type({}.values()))
+
+
+class NotEvaluatedError(Exception):
+    """The expression might have side effects, or no longer has a value."""
+
+
+@dataclass(frozen=True)
+class Expression:
+    node: ast.expr
+    scope: Scope
+
+    def part(self, node: ast.expr) -> Expression:
+        return Expression(node, self.scope)
+
+    @property
+    def value(self) -> Any:
+        values = self.scope.values
+        if self.node not in values:
+            try:
+                values[self.node] = self._evaluate()
+            except Exception as error:
+                raise NotEvaluatedError from error
+        return values[self.node]
+
+    @property
+    def data(self) -> Any:
+        """The value, if computing with it runs none of the user's code."""
+        if not _is_data(self.value):
+            raise NotEvaluatedError
+        return self.value
+
+    def followed(self) -> Expression:
+        """For a variable, the expression that it was set to, if that still gives the same value."""
+        if isinstance(self.node, ast.NamedExpr):
+            return self.part(self.node.value).followed()
+        if isinstance(self.node, ast.Name) and (found := self.scope.definition(self.node)):
+            earlier = Expression(*found)
+            try:
+                if _same(earlier.data, self.data):
+                    return earlier.followed()
+            except NotEvaluatedError:
+                pass
+        return self
+
+    def as_call(self) -> tuple[str, Expression, list[Expression]] | None:
+        """The name, subject and other arguments of `x.f(...)`, `np.f(x, ...)`, `f(x, ...)` or a plain `x.f`."""
+        match self.node:
+            case ast.Call(ast.Attribute(owner, name), arguments) if not inspect.ismodule(self.part(owner).value):
+                return name, self.part(owner), [*map(self.part, arguments)]
+            case ast.Call(ast.Attribute(_, name) | ast.Name(name), [subject, *arguments]):
+                return name, self.part(subject), [*map(self.part, arguments)]
+            case ast.Attribute(owner, name):
+                return name, self.part(owner), []
+        return None
+
+    def option(self, name: str, position: int | None = None, default: Any = None) -> Any:
+        """An argument of this call, by its keyword or its position after the subject."""
+        for keyword in getattr(self.node, "keywords", []):
+            if keyword.arg == name:
+                return self.part(keyword.value).data
+        call = self.as_call()
+        return call[2][position].data if call and position is not None and position < len(call[2]) else default
+
+    def _evaluate(self) -> Any:
+        match self.node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self.scope.lookup(name)
+            case ast.NamedExpr(_, value):
+                return self.part(value).value
+            case ast.Attribute(owner, name):
+                return _attribute(self.part(owner).value, name)
+            case ast.Subscript(owner, key):
+                group = self.part(owner).value
+                # Reading a `defaultdict` writes to it. A plain dictionary may hold anything: one item is taken.
+                return (group if type(group) is dict else self.part(owner).data)[self.part(key).data]
+            case ast.Call():
+                return self._call(self.node)
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                kind = {ast.List: list, ast.Tuple: tuple, ast.Set: set}[type(self.node)]
+                return kind(self.part(item).data for item in items)
+            case ast.Slice(lower, upper, step):
+                return slice(*(bound and self.part(bound).data for bound in (lower, upper, step)))
+        return self._operation()
+
+    def _operation(self) -> Any:
+        match self.node:
+            case ast.UnaryOp(op, operand):
+                return OPERATORS[type(op)](self.part(operand).data)
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return OPERATORS[type(op)](self.part(left).data, self.part(right).data)
+            case ast.Compare(left, ops, rest):
+                values = [self.part(node).data for node in (left, *rest)]
+                return all(OPERATORS[type(op)](*values[i : i + 2]) for i, op in enumerate(ops))
+            case ast.BoolOp(op, operands):
+                for operand in operands:
+                    if bool(self.part(operand).data) == isinstance(op, ast.Or):
+                        break
+                return self.part(operand).data
+        raise NotEvaluatedError
+
+    def _call(self, call: ast.Call) -> Any:
+        function = self.part(call.func).value
+        arguments = [self.part(argument).data for argument in call.args]
+        options = {keyword.arg or "": self.part(keyword.value).data for keyword in call.keywords}
+        name = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+        if isinstance(call.func, ast.Attribute):
+            allowed = _provides(self.part(call.func.value).value, name)
+        else:
+            allowed = _is_builtin(function) or (name in harmless.ATTRIBUTES and function is getattr(pd, name, None))
+        if not allowed or {"", "inplace", "out"} & set(options):
+            raise NotEvaluatedError
+        if isinstance(function, np.ufunc) and len(arguments) > function.nin:  # the next one is written to
+            raise NotEvaluatedError
+        if name in ("agg", "transform") and not (arguments and arguments[0] in {*harmless.REDUCTIONS, "size"}):
+            raise NotEvaluatedError
+        if name in ("query", "eval"):
+            options["local_dict"] = self.query_variables(arguments[0])
+        return function(*arguments, **options)
+
+    def query_variables(self, query: str) -> dict[str, Any]:
+        """The values of the `@names` in a query, which may call methods, and so is vetted too."""
+        words = {*re.findall(r"(\w+)\s*\(", query)} - {"and", "or", "not", "in", "contains", "match", "len"}
+        if not words <= harmless.ROW_BY_ROW | harmless.REDUCTIONS or "inplace" in query:
+            raise NotEvaluatedError
+        return {name: self.part(ast.Name(name)).data for name in re.findall(r"@(\w+)", query)}
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    if _provides(owner, name):
+        return getattr(owner, name)
+    if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):  # a row of `itertuples`
+        return getattr(owner, name)
+    if _library(type(owner)) == "pandas" or isinstance(owner, TABLES):
+        if hasattr(type(owner), name):
+            raise NotEvaluatedError
+        return owner[name]  # a column
+    value = inspect.getattr_static(owner, name)  # such as `self.orders`, or a constant in a module
+    if hasattr(type(value), "__get__"):  # a property or a method
+        raise NotEvaluatedError
+    return value
+
+
+def _provides(owner: Any, name: str) -> bool:
+    """Whether this is a harmless attribute of pandas, NumPy or Python, and no subclass's version of it."""
+    if owner is pd or owner is np:
+        return name in harmless.ATTRIBUTES
+    definer = next((kind for kind in type(owner).__mro__ if name in vars(kind)), None)
+    if definer is None or _library(definer) not in ("pandas", "numpy", "builtins", "datetime") or not _is_data(owner):
+        return False
+    if is_accessor(owner):
+        return not name.startswith("_")
+    # Sets, lists and arrays have methods of these names too, which change them.
+    return name in harmless.ATTRIBUTES and (name not in harmless.ARITHMETIC or _library(definer) == "pandas")
+
+
+def is_accessor(value: Any) -> bool:
+    """Whether this is a Series' `.str`, `.dt` or `.cat`."""
+    kind = type(value)
+    return _library(kind) == "pandas" and kind.__name__.endswith(("StringMethods", "Properties", "CategoricalAccessor"))
+
+
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _is_builtin(value: Any) -> bool:
+    return any(value is builtin for builtin in harmless.BUILTINS)
+
+
+def _is_data(value: Any) -> bool:
+    if type(value) in _COLLECTIONS or (isinstance(value, tuple) and _library(type(value)) == "pandas"):
+        return all(map(_is_data, value.items() if isinstance(value, dict) else value))
+    if isinstance(value, type):
+        return _is_builtin(value) or value is object or _library(value) == "numpy"
+    if isinstance(value, (*_SCALARS, *TABLES)):
+        return True
+    # Iterating over a reader would use it up.
+    return _library(type(value)) in ("pandas", "numpy") and not hasattr(value, "__next__")
+
+
+def _same(first: Any, second: Any) -> bool:
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, (*TABLES, pd.Index, pd.api.extensions.ExtensionArray)):
+        return bool(first.equals(second))
+    if isinstance(first, np.ndarray | list):
+        return bool(pd.Series(np.ravel(first)).equals(pd.Series(np.ravel(second))))
+    return (first == second) is True or (first == second) is np.True_

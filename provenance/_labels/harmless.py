@@ -1,0 +1,41 @@
+"""The pandas, NumPy and built-in names that only compute: they change nothing and call nothing of the user's."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+COMPARISONS = _words("eq ne lt le gt ge")
+ARITHMETIC = _words("add sub mul div truediv floordiv mod pow")
+
+ROW_BY_ROW = (
+    COMPARISONS
+    | ARITHMETIC
+    | _words(
+        """
+        isna isnull notna notnull isin between duplicated abs round clip fillna astype copy where mask replace
+        to_numpy values eval diff shift pct_change cumsum str dt cat
+        isnan isinf isfinite isclose logical_and logical_or logical_not to_numeric to_datetime to_timedelta
+        """
+    )
+)
+"""These give one value for each row of their input, in its order. So does everything under `.str` and `.dt`."""
+
+REDUCTIONS = _words("any all sum mean median min max std var count nunique quantile prod")
+
+ATTRIBUTES = (
+    ROW_BY_ROW
+    | REDUCTIONS
+    | _words(
+        """
+        empty shape size index columns dtype dtypes name loc iloc at iat hasnans has_duplicates is_unique
+        is_monotonic_increasing is_monotonic_decreasing unique value_counts dropna drop_duplicates query groupby
+        transform agg head tail sort_values sort_index reset_index set_index drop rename to_frame tolist to_list item
+        equals select_dtypes difference get_level_values ngroups nan inf NA NaT count_nonzero allclose
+        Timestamp Timedelta int32 int64 float32 float64 number year month day days date total_seconds
+        issubset issuperset isdisjoint union intersection keys get strip lower upper startswith endswith
+        """
+    )
+)
+
+BUILTINS = (abs, all, any, bool, float, frozenset, int, len, list, max, min, round, set, sorted, str, sum, tuple)

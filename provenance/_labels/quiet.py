@@ -1,0 +1,17 @@
+"""Looking at a failure a second time must not warn the user a second time."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# The filters are global. Two threads that saved and restored them out of turn would leave warnings off for good.
+_LOCK = threading.RLock()
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    with _LOCK, warnings.catch_warnings(action="ignore"):
+        yield

@@ -1,0 +1,174 @@
+"""From a traceback to the user's statements, and from a variable to the statement that set it."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import linecache
+import sysconfig
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from types import FrameType, TracebackType
+from typing import Any
+
+from provenance._graph import Site
+
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_MUTATORS = {"insert", "pop", "update", "append", "extend", "add", "remove", "discard", "clear", "sort"}
+
+
+def is_users(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__", "")
+    if module.partition(".")[0] in ("provenance", "xray_airflow", "xray_dagster"):
+        return bool(module.startswith("provenance._demo"))
+    path = Path(frame.f_code.co_filename)
+    return not ({"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_STANDARD_LIBRARY))
+
+
+def entries(traceback: TracebackType | None) -> list[TracebackType]:
+    """Outermost first."""
+    found = []
+    while traceback is not None:
+        found.append(traceback)
+        traceback = traceback.tb_next
+    return found
+
+
+@dataclass
+class Scope:
+    """One frame of a traceback, with its source."""
+
+    frame: FrameType
+    source: str
+    parents: dict[ast.AST, ast.AST]
+    running: ast.AST  # the call, `assert` or `raise` that the frame had reached
+    callers: list[TracebackType]
+    bound: dict[str, Any] = field(default_factory=dict)  # values to use in place of the frame's own
+    values: dict[ast.AST, Any] = field(default_factory=dict)  # so that nothing is evaluated twice
+
+    @classmethod
+    def of(cls, stack: list[TracebackType]) -> Scope | None:
+        """The last entry's scope, if it is the user's and its source can be had."""
+        if not stack or not is_users(frame := stack[-1].tb_frame):
+            return None
+        source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+        try:
+            tree = ast.parse(source)
+        except SyntaxError:
+            return None
+        running = _running(tree, stack[-1])
+        parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+        return None if running is None else cls(frame, source, parents, running, stack[:-1])
+
+    def lookup(self, name: str) -> Any:
+        for names in (self.bound, self.frame.f_locals, self.frame.f_globals):
+            if name in names:
+                return names[name]
+        return self.frame.f_builtins[name]
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
+
+    def site(self, node: ast.AST) -> Site:
+        statement = self.statement(node)
+        text = textwrap.dedent(ast.get_source_segment(self.source, statement, padded=True) or "")
+        return Site(self.frame.f_code.co_filename, statement.lineno, text)
+
+    def line(self, node: ast.AST) -> str:
+        """The node's text, on one line."""
+        text = ast.get_source_segment(self.source, node)
+        return text if text and "\n" not in text else ast.unparse(node)
+
+    def siblings_before(self, statement: ast.AST) -> list[ast.stmt]:
+        """The statements above this one in its block, nearest first."""
+        for _, block in ast.iter_fields(self.parents[statement]):
+            if isinstance(block, list) and statement in block:
+                return block[: block.index(statement)][::-1]
+        return []
+
+    def earlier(self, node: ast.AST) -> Iterator[ast.AST]:
+        """What may have run before `node` in its function, latest first."""
+        current: ast.AST = self.statement(node)
+        while not isinstance(current, (*_FUNCTIONS, ast.ClassDef, ast.Module)):
+            if isinstance(current, ast.stmt):
+                yield from self.siblings_before(current)
+            current = self.parents[current]
+            if isinstance(current, ast.For | ast.If):
+                yield current.target if isinstance(current, ast.For) else current.test
+
+    def definition(self, name: ast.Name) -> tuple[ast.expr, Scope] | None:
+        """The expression that the variable was set to, unless something that it uses has changed since."""
+        changed: set[str] = set()
+        for earlier in self.earlier(name):
+            changed |= changed_by(earlier)
+            if name.id in changed:
+                value = _assigned(earlier, name.id)
+                return None if value is None or changed & names_in(value) else (value, self)
+        return self._argument(name.id)
+
+    def _argument(self, name: str) -> tuple[ast.expr, Scope] | None:
+        """What the caller passed, as in `require(orders.id.is_unique, "...")`."""
+        code, caller = self.frame.f_code, Scope.of(self.callers)
+        if caller is None or not isinstance(call := caller.running, ast.Call):
+            return None
+        if getattr(call.func, "id", getattr(call.func, "attr", None)) != code.co_name:
+            return None
+        parameters = [p for p in code.co_varnames[: code.co_argcount] if p not in ("self", "cls")]
+        passed = dict(zip(parameters, call.args, strict=False)) | {k.arg: k.value for k in call.keywords if k.arg}
+        return (passed[name], caller) if name in passed else None
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def changed_by(statement: ast.AST) -> set[str]:
+    """The variables that it sets, or changes in place."""
+    changed = set()
+    for node in ast.walk(statement):
+        target: ast.AST
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            target = node
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and _mutates(node, node.func.attr):
+            target = node.func
+        else:
+            continue
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Name):
+            changed.add(target.id)
+    return changed
+
+
+def _mutates(call: ast.Call, method: str) -> bool:
+    return method in _MUTATORS or any(keyword.arg == "inplace" for keyword in call.keywords)
+
+
+def _assigned(statement: ast.AST, name: str) -> ast.expr | None:
+    match statement:
+        case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(ast.Name(target), _, value) if target == name:
+            return value
+    return None
+
+
+def _running(tree: ast.AST, entry: TracebackType) -> ast.AST | None:
+    positions = entry.tb_frame.f_code.co_positions()
+    _, end_line, _, end_column = next(islice(positions, entry.tb_lasti // 2, None))
+    found: ast.AST | None = None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert | ast.Raise):
+            if node.lineno <= entry.tb_lineno <= (node.end_lineno or 0) and _is_raising(entry):
+                return node
+        elif isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (end_line, end_column):
+            found = node
+    return found
+
+
+def _is_raising(entry: TracebackType) -> bool:
+    return entry.tb_frame.f_code.co_code[entry.tb_lasti] == dis.opmap["RAISE_VARARGS"]
