@@ -1,0 +1,1 @@
+"""Tables with planted causes, for `provenance.diagnose_table`. See README.md."""

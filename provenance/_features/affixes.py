@@ -1,0 +1,41 @@
+"""The beginnings and endings that group paths, addresses and codes."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from provenance._predicates import EndsWith, StartsWith
+
+_SEPARATOR = r"/\\\-_.:| "
+_PROBED = 200
+_FEWEST_VALUES = 4
+
+# Each pattern captures an affix such that exactly the texts with that affix give that capture.
+_SEGMENTS = [re.compile(rf"^((?:[^{_SEPARATOR}]*[{_SEPARATOR}]){{{depth}}})") for depth in range(1, 13)]
+_ENDINGS = [re.compile(r"(@[^@]+)\Z"), re.compile(r"(\.[A-Za-z][A-Za-z0-9]*)\Z")]
+_CODE_STARTS = [re.compile(rf"^([A-Za-z0-9]{{{length}}})") for length in (1, 2, 3, 4)]
+_CODE_ENDING = re.compile(r"([A-Za-z]{2})\Z")
+_CODE = re.compile(r"[A-Z0-9][A-Z0-9 \-]*")
+
+
+def affixes(texts: Sequence[str]) -> Iterator[tuple[type[StartsWith | EndsWith], list[str | None]]]:
+    """Each useful way to group these distinct texts, with the affix of each text."""
+    if len(texts) < _FEWEST_VALUES:
+        return
+    probe = list(texts[:: max(1, len(texts) // _PROBED)])
+    starts, endings = _SEGMENTS, _ENDINGS
+    # The first letters of a word or a name mean nothing; those of a postcode or a part number do.
+    if sum(bool(_CODE.fullmatch(text)) and not text.isalpha() for text in probe) > len(probe) / 2:
+        starts, endings = [*starts, *_CODE_STARTS], [*endings, _CODE_ENDING]
+    seen = set()
+    for test, patterns in ((StartsWith, starts), (EndsWith, endings)):
+        for pattern in patterns:
+            found = _captured(pattern, probe)
+            numbers: dict[str | None, int] = {}
+            grouping = tuple(numbers.setdefault(affix, len(numbers)) for affix in found)
+            if 1 < len(numbers) <= 0.75 * len(probe) and grouping not in seen:
+                seen.add(grouping)
+                yield test, _captured(pattern, list(texts))
+
+
+def _captured(pattern: re.Pattern[str], texts: list[str]) -> list[str | None]:
+    return [match[1] if match else None for match in map(pattern.search, texts)]

@@ -1,0 +1,158 @@
+"""A table reduced to the counts of its distinct rows, over which hierarchies form a lattice of features."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from provenance._features.cost import Ints, feature_cost
+from provenance._features.dimensions import determines, encode, first_rows
+from provenance._features.feature import Feature
+from provenance._features.rows import Rows
+from provenance._features.terms import equals
+from provenance._predicates import Mask, Operand, Predicate, all_of
+
+Hierarchies = Sequence[Sequence[Hashable]]
+Shape = tuple[int, ...]  # a depth in each dimension
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each distinct combination of values, in order of appearance, with its errors and rows."""
+
+    codes: dict[Hashable, Ints]
+    values: dict[Hashable, pd.Index]
+    errors: Ints
+    rows: Ints
+
+
+def count_cells(table: Rows, columns: Sequence[Hashable]) -> Cells | None:
+    """Counts each partition and sums. None if the cells are more than the table allows in one process."""
+    limit = table.cell_limit
+
+    def visit(frame: pd.DataFrame, wrong: Mask, _: int) -> Cells | None:
+        codes, values = {}, {}
+        for name in columns:
+            codes[name], values[name] = encode(frame[name])
+        return _summed(Cells(codes, values, wrong.view(np.int8), np.ones(len(frame), dtype=np.int8)), limit)
+
+    cells: Cells | None = table.reduce(visit, partial(_merged, limit=limit), columns)
+    return cells
+
+
+def _merged(parts: list[Cells | None], limit: float) -> Cells | None:
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    codes, values = {}, {}
+    for name in known[0].codes:
+        # Each partition numbered the values in its own way.
+        own = [part.values[name].astype(object) for part in known]
+        shared, values[name] = encode(pd.Series(np.concatenate(own), dtype=object))
+        renumberings = np.split(shared, np.cumsum([len(index) for index in own])[:-1])
+        codes[name] = np.concatenate(
+            [
+                np.append(renumbering, np.int32(len(values[name])))[part.codes[name]]
+                for part, renumbering in zip(known, renumberings, strict=True)
+            ]
+        )
+    errors, rows = np.concatenate([part.errors for part in known]), np.concatenate([part.rows for part in known])
+    return _summed(Cells(codes, values, errors, rows), limit)
+
+
+def _summed(cells: Cells, limit: float) -> Cells | None:
+    groups: Ints = np.zeros(len(cells.rows), dtype=np.int32)
+    for codes in cells.codes.values():
+        groups = _paired(groups, codes)
+    first = first_rows(groups)
+    if len(first) > limit:
+        return None
+    if len(first) == len(groups):
+        return cells
+    order = np.argsort(first)
+    codes_by_name = {name: codes[first[order]] for name, codes in cells.codes.items()}
+    return Cells(codes_by_name, cells.values, total(groups, cells.errors)[order], total(groups, cells.rows)[order])
+
+
+def total(groups: Ints, counts: Any) -> Ints:
+    return np.bincount(groups, counts).astype(np.int64)
+
+
+def _paired(left: Ints, right: Ints) -> Ints:
+    """A number from 0 up for each distinct pair of codes."""
+    width = int(right.max(initial=0)) + 1
+    keys = left.astype(np.int64) * width + right
+    span = (int(left.max(initial=0)) + 1) * width
+    if span > 40 * len(keys):
+        return np.asarray(pd.factorize(keys)[0], dtype=np.int32)
+    present = np.zeros(span, dtype=bool)
+    present[keys] = True
+    distinct = np.flatnonzero(present)
+    numbers = np.empty(span, dtype=np.int32)
+    numbers[distinct] = np.arange(len(distinct))
+    return np.asarray(numbers[keys])
+
+
+@dataclass(frozen=True)
+class Layer:
+    """All the features of one shape. They partition the cells."""
+
+    shape: Shape
+    of_cell: Ints
+    cell: Ints  # one cell of each feature
+    errors: Ints
+    rows: Ints
+
+    def parents(self, above: "Layer") -> Ints:
+        return above.of_cell[self.cell]
+
+
+class Lattice:
+    def __init__(self, cells: Cells, hierarchies: Hierarchies) -> None:
+        self.cells, self.hierarchies = cells, hierarchies
+        self._names: dict[tuple[int, int], list[Hashable]] = {}
+        self._atoms: dict[tuple[Hashable, int], Predicate] = {}
+
+    def root(self) -> Layer:
+        return self._layer((0,) * len(self.hierarchies), np.zeros(len(self.cells.rows), dtype=np.int32))
+
+    def finer(self, shape: Shape) -> Iterator[tuple[int, Shape]]:
+        """Each dimension that can go one level deeper, with the shape that gives."""
+        for dimension, depth in enumerate(shape):
+            if depth < len(self.hierarchies[dimension]):
+                yield dimension, (*shape[:dimension], depth + 1, *shape[dimension + 1 :])
+
+    def split(self, layer: Layer, dimension: int, shape: Shape) -> Layer:
+        column = self.hierarchies[dimension][layer.shape[dimension]]
+        return self._layer(shape, _paired(layer.of_cell, self.cells.codes[column]))
+
+    def _layer(self, shape: Shape, of_cell: Ints) -> Layer:
+        errors, rows = total(of_cell, self.cells.errors), total(of_cell, self.cells.rows)
+        return Layer(shape, of_cell, first_rows(of_cell), errors, rows)
+
+    def features(self, layer: Layer, chosen: Ints, alpha: float) -> list[Feature]:
+        chosen = chosen[np.argsort(layer.cell[chosen])]
+        names = [name for dimension, depth in enumerate(layer.shape) for name in self._naming(dimension, depth)]
+        columns = [
+            [self._atom(name, code) for code in self.cells.codes[name][layer.cell[chosen]].tolist()] for name in names
+        ]
+        errors, rows = layer.errors[chosen], layer.rows[chosen]
+        counts = zip(errors.tolist(), rows.tolist(), feature_cost(errors, rows, alpha).tolist(), strict=True)
+        return [Feature(all_of(atoms[at] for atoms in columns), *count) for at, count in enumerate(counts)]
+
+    def _naming(self, dimension: int, depth: int) -> list[Hashable]:
+        """The columns that name a value at this depth: a city needs no state, but a month needs its year."""
+        if depth and (dimension, depth) not in self._names:
+            name, above = self.hierarchies[dimension][depth - 1], self._naming(dimension, depth - 1)
+            needed = [other for other in above if not determines(self.cells.codes[name], self.cells.codes[other])]
+            self._names[dimension, depth] = [*needed, name]
+        return self._names[dimension, depth] if depth else []
+
+    def _atom(self, name: Hashable, code: int) -> Predicate:
+        if (name, code) not in self._atoms:
+            values = self.cells.values[name]
+            self._atoms[name, code] = equals(Operand(name), values[code] if code < len(values) else None)
+        return self._atoms[name, code]

@@ -1,0 +1,73 @@
+"""What Data X-Ray returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from provenance import _predicates as p
+
+
+@dataclass(frozen=True)
+class Feature:
+    """The rows that share some properties. The counts are exact, and include rows that other features hold too."""
+
+    predicate: p.Predicate
+    errors: int
+    rows: int
+    cost: float
+
+    @property
+    def rate(self) -> float:
+        return self.errors / self.rows
+
+    def to_dict(self, task: str | None = None) -> dict[str, Any]:
+        """An entry of a report's `features`."""
+        return {
+            "task": task,
+            "properties": _properties(self.predicate),
+            "text": self.predicate.text(),
+            "sql": self.predicate.sql(),
+            "errors": self.errors,
+            "rows": self.rows,
+            "rate": self.rate,
+            "cost": round(self.cost, 2),
+        }
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The features of one table, most errors first, and what was left out of them."""
+
+    rows: int
+    errors: int
+    features: list[Feature] = field(default_factory=list)
+    covered: int = 0  # wrong rows that some feature holds, the minor ones included
+    restating: list[p.Predicate] = field(default_factory=list)  # these only repeat the label, so weren't searched
+    minor: int = 0  # features too slight to list
+
+
+def terms_of(predicate: p.Predicate) -> tuple[p.Predicate, ...]:
+    return predicate.terms if isinstance(predicate, p.And) else (predicate,)
+
+
+def _properties(predicate: p.Predicate) -> dict[str, Any]:
+    """Each column with its value, list of values or range; or else with its conditions in words."""
+    by_column: dict[str, list[p.Predicate]] = {}
+    for term in terms_of(predicate):
+        by_column.setdefault(str(term.columns[0]), []).append(term)
+    return {column: _property(terms[0] if len(terms) == 1 else p.all_of(terms)) for column, terms in by_column.items()}
+
+
+def _property(term: p.Predicate) -> Any:
+    if isinstance(term, p.Atom) and not term.negated and term.operand.part is None:
+        match term:
+            case p.IsNull():
+                return None
+            case p.Equals(nulls=False):
+                return p.json_value(term.value)
+            case p.In(nulls=False):
+                return [p.json_value(value) for value in term.values]
+            case p.Between():
+                return {">=": p.json_value(term.low), "<=": p.json_value(term.high)}
+            case p.Compare():
+                return {term.op: p.json_value(term.value)}
+    return {"where": term.text()}

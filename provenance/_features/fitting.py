@@ -1,0 +1,76 @@
+"""Fits the best range, or the best set of values, to some rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from provenance._features.cost import Floats, Ints
+
+Gain = Callable[[Any, Any], Any]
+
+LARGEST_SET = 10
+_LARGEST_EXCLUSION = 3
+_CUTS = 24
+
+
+def fit_ranges(wrong: Ints, right: Ints, top: int, gain: Gain, to_beat: float) -> Iterator[tuple[int, int, float]]:
+    """The best closed range of codes, and the best open one on each side, with their gains. `top` is the last code.
+
+    A range is best begun and ended on wrong rows. So a grid of their quantiles finds it roughly, and then each end
+    in turn moves to its best place between the neighbouring cuts.
+    """
+    edges, errors = np.unique(wrong[wrong <= top], return_counts=True)
+    if not len(edges):
+        return
+    right = np.sort(right)
+    errors_through = np.cumsum(errors)
+    errors_before = errors_through - errors
+    rows_before = errors_before + np.searchsorted(right, edges)
+    rows_through = errors_through + np.searchsorted(right, edges, side="right")
+    all_errors = errors_through[-1]
+    all_rows = all_errors + np.searchsorted(right, top, side="right")
+
+    def between(first: Any, last: Any) -> Any:
+        rows = np.maximum(rows_through[last] - rows_before[first], 0)
+        return gain(np.maximum(errors_through[last] - errors_before[first], 0), rows)
+
+    step = -(-len(edges) // _CUTS)
+    firsts = np.arange(0, len(edges), step)
+    lasts = np.minimum(firsts + step, len(edges)) - 1
+    grid = between(firsts[:, None], lasts)
+    row, column = np.unravel_index(grid.argmax(), grid.shape)
+    first, last = int(firsts[row]), int(lasts[column])
+    for _ in range(2 if step > 1 else 0):
+        near = np.arange(max(first - step, 0), min(first + step, last) + 1)
+        first = int(near[between(near, last).argmax()])
+        near = np.arange(max(last - step, first), min(last + step + 1, len(edges)))
+        last = int(near[between(first, near).argmax()])
+    best = float(between(first, last))
+    if best <= to_beat:
+        return
+    yield int(edges[first]), int(edges[last]), best
+    yield int(edges[first]), top, float(gain(all_errors - errors_before[first], all_rows - rows_before[first]))
+    yield 0, int(edges[last]), float(gain(errors_through[last], rows_through[last]))
+
+
+def fit_set(errors: Ints, rows: Ints, gains: Floats, bits: float, gain: Gain) -> Iterator[tuple[Ints, float]]:
+    """The values that are best taken together, when each costs `bits`, with their gain."""
+    worthy = np.flatnonzero((gains > bits) & (errors >= 2))
+    if len(worthy) < 2:
+        return
+    by_gain = worthy[np.argsort(-gains[worthy], kind="stable")]
+    by_rate = by_gain[np.argsort(-errors[by_gain] / rows[by_gain], kind="stable")]
+    for order in (by_rate[:LARGEST_SET], by_gain[:LARGEST_SET]):
+        together = gain(np.cumsum(errors[order]), np.cumsum(rows[order]))
+        size = int((together - bits * np.arange(len(order))).argmax()) + 1
+        if size > 1:
+            yield order[:size], float(together[size - 1])
+
+
+def fit_exclusion(errors: Ints, rows: Ints, whole: tuple[int, int], bits: float, gain: Gain) -> tuple[Ints, float]:
+    """The values that are best left out of `whole`, a count of errors and of rows, with the gain of the rest."""
+    order = np.argsort(-gain(whole[0] - errors, whole[1] - rows), kind="stable")[:_LARGEST_EXCLUSION]
+    rest = gain(whole[0] - np.cumsum(errors[order]), whole[1] - np.cumsum(rows[order]))
+    size = int((rest - bits * np.arange(len(order))).argmax()) + 1
+    return order[:size], float(rest[size - 1])

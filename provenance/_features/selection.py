@@ -1,0 +1,151 @@
+"""Chooses the set of features that describes a sample's errors in the fewest bits."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from provenance._features.cost import entropy
+from provenance._features.fitting import LARGEST_SET
+from provenance._features.search import MOST_TERMS, Search
+from provenance._features.space import Space
+from provenance._features.terms import Terms
+from provenance._predicates import Mask
+
+MOST_FEATURES = 40
+_MOST_CHILDREN = 4
+# How far below paying its way a candidate may be and still be polished: a bucket is only a rough range.
+_ROUGH_BITS = 12.0
+_FAILURES_A_ROUND = 2
+
+
+def select_features(space: Space, *, sets: bool, slack: float) -> list[Terms]:
+    """Highest error rate first. A feature may fall `slack` bits short, if the whole table will judge it afterwards."""
+    selection = _Selection(space, slack)
+    # Single values first: a list would lump a cause together with a value that merely holds another cause.
+    selection.grow(sets=False)
+    selection.tidy(sets=sets)
+    if sets and selection.grow(sets=True):
+        selection.tidy(sets=True)
+    return selection.by_rate(selection.features)
+
+
+class _Selection:
+    def __init__(self, space: Space, slack: float) -> None:
+        self.space, self.slack = space, slack
+        self.features: list[Terms] = []
+        self._masks: dict[Terms, tuple[Mask, float]] = {}
+
+    def _mask_and_rate(self, terms: Terms) -> tuple[Mask, float]:
+        if terms not in self._masks:
+            mask = self.space.mask(terms)
+            errors, rows = self.space.tally(mask)
+            self._masks[terms] = mask, errors / max(rows, 1)
+        return self._masks[terms]
+
+    def by_rate(self, features: list[Terms]) -> list[Terms]:
+        return sorted(features, key=lambda terms: -self._mask_and_rate(terms)[1])
+
+    def _free(self, features: list[Terms]) -> Mask:
+        free = np.ones(self.space.size, dtype=bool)
+        for terms in features:
+            free &= ~self._mask_and_rate(terms)[0]
+        return free
+
+    def _bits(self, features: list[Terms]) -> float:
+        """The length of the whole description. A row in several features belongs to the one with the highest rate."""
+        free, tallies = np.ones(self.space.size, dtype=bool), []
+        for terms in self.by_rate(features):
+            own = self._mask_and_rate(terms)[0] & free
+            tallies.append(self.space.tally(own))
+            free ^= own
+        errors, rows = np.array([*tallies, self.space.tally(free)]).T
+        if (errors[:-1] * rows[-1] <= errors[-1] * rows[:-1])[rows[:-1] > 0].any():
+            return np.inf  # a feature that is healthier than the background explains no errors
+        prices = sum(self.space.total_price(terms) - self.slack for terms in features)
+        return float(entropy(errors, rows).sum()) + prices
+
+    def _search(self, features: list[Terms], sets: bool) -> Search:
+        return Search(self.space, self._free(features), sets=sets)
+
+    def grow(self, *, sets: bool) -> bool:
+        """Adds features until a search of the remaining rows finds none, and says whether it added any."""
+        before = len(self.features)
+        while self._harvest(sets):
+            pass
+        return len(self.features) > before
+
+    def _harvest(self, sets: bool) -> bool:
+        """Takes every feature that one search leads to, best first."""
+        search = self._search(self.features, sets)
+        if not search.errors or len(self.features) >= MOST_FEATURES:
+            return False
+        # With single values exhausted, anything new starts from a list.
+        pool = [frozenset([term]) for _, term in search.best_terms(frozenset())[:4]] if sets else search.candidates()
+        before, failures = len(self.features), 0
+        while pool and failures < _FAILURES_A_ROUND and len(self.features) < MOST_FEATURES:
+            nets = {terms: search.net(terms) for terms in pool}
+            least = 0 if len(self.features) > before else -self.slack - _ROUGH_BITS
+            pool = sorted((terms for terms in pool if nets[terms] > least), key=lambda terms: -nets[terms])
+            if not pool:
+                break
+            winner = search.polish(pool.pop(0))
+            if search.net(winner) > -self.slack:
+                self.features += self._or_children(winner, search)
+                search = self._search(self.features, sets)
+            else:
+                failures += 1
+        return len(self.features) > before
+
+    def _or_children(self, parent: Terms, search: Search) -> list[Terms]:
+        """The paper's test of a parent against its children: two causes that share a value look like one."""
+        best, children = [parent], list[Terms]()
+        least = self._bits([*self.features, parent])
+        while len(parent) < MOST_TERMS and len(children) < _MOST_CHILDREN:
+            child = search.best_child(parent)
+            if child is None:
+                break
+            children.append(child)
+            if (bits := self._bits([*self.features, *children])) < least:
+                best, least = list(children), bits
+            search = self._search([*self.features, *children], search.sets)
+        return best
+
+    def tidy(self, *, sets: bool) -> None:
+        """Drops, merges and polishes features, each given the others, for as long as the description shortens."""
+        for _ in range(3):
+            before = set(self.features)
+            for terms in self.by_rate(self.features)[::-1]:
+                if terms in self.features:
+                    self._adopt_best(self._revisions(terms, sets))
+            if set(self.features) == before:
+                return
+
+    def _adopt_best(self, revisions: Iterator[list[Terms]]) -> None:
+        self.features = min(itertools.chain([self.features], revisions), key=self._bits)
+
+    def _revisions(self, terms: Terms, sets: bool) -> Iterator[list[Terms]]:
+        others = [other for other in self.features if other != terms]
+        if others:
+            yield others
+        mask, rate = self._mask_and_rate(terms)
+        above = [other for other in others if self._mask_and_rate(other)[1] > rate]
+        free = self._free(others) | (mask & self._free(above))
+        polished = Search(self.space, free, sets=sets).polish(terms)
+        if polished != terms and polished not in others:
+            yield [*others, polished]
+        if sets:
+            for other in others:
+                if merged := self._merged(terms, other):
+                    yield [*(rest for rest in others if rest not in (other, merged)), merged]
+
+    def _merged(self, one: Terms, other: Terms) -> Terms | None:
+        """One feature for two that differ only in the values of one dimension."""
+        if len(one - other) != 1 or len(other - one) != 1:
+            return None
+        (mine,), (theirs,) = one - other, other - one
+        codes = tuple(sorted({*mine.codes, *theirs.codes}))
+        alike = mine.dimension == theirs.dimension and mine.kind == theirs.kind == "in"
+        if alike and self.space.dimensions[mine.dimension].has_sets and len(codes) <= LARGEST_SET:
+            return (one & other) | {mine._replace(codes=codes)}
+        return None

@@ -1,0 +1,114 @@
+"""The sample, encoded so that one `bincount` counts every child of a feature; and the price of each term."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from provenance._features.cost import FEATURE_BITS, Ints, gain
+from provenance._features.dimensions import Dimension
+from provenance._features.terms import Term, Terms
+from provenance._predicates import Mask
+
+_BUCKETS = 16
+_MOST_VALUES = 1000
+_COMMON = 0.01
+_UNUSUAL_FORM_BITS = 3.0
+
+
+class Space:
+    """The first `wrong` rows are the wrong ones. An item is a value, or a bucket of a range, worth counting."""
+
+    def __init__(self, dimensions: Sequence[Dimension], wrong: int) -> None:
+        self.dimensions, self.wrong, self.size = dimensions, wrong, len(dimensions[0].codes)
+        self._column_bits = math.log2(len({dimension.operand.column for dimension in dimensions}))
+        self._masks: dict[Term, Mask] = {}
+        self.items = [Term(0, "in", (-1,))]  # stands for all the values that aren't worth counting
+        self.spans: list[slice] = []  # each dimension's values, among the items
+        prices, columns = [math.inf], []
+        for number, dimension in enumerate(dimensions):
+            kept = self._worth_counting(dimension)
+            self.spans.append(slice(len(self.items), len(self.items) + len(kept)))
+            if len(kept):
+                item_of = np.zeros(dimension.null + 1, dtype=np.int32)
+                item_of[kept] = np.arange(len(kept)) + len(self.items)
+                columns.append(item_of.take(dimension.codes))
+                self.items += [Term(number, "in", (code,)) for code in kept.tolist()]
+                prices += [self.price(self.items[-1])] * len(kept)
+        for number, dimension in enumerate(dimensions):
+            if dimension.ordered and dimension.null > _BUCKETS:
+                starts = self._bucket_starts(dimension)
+                buckets = np.repeat(np.arange(len(starts) - 1, dtype=np.int32) + len(self.items), np.diff(starts))
+                columns.append(np.append(buckets, np.int32(0)).take(dimension.codes))
+                ranges = [Term(number, "range", (low, end - 1)) for low, end in itertools.pairwise(starts)]
+                self.items += ranges
+                prices += map(self.price, ranges)
+        self.prices = np.array(prices)
+        by_column = np.array(columns, dtype=np.min_scalar_type(len(self.items))).reshape(len(columns), self.size)
+        self._matrix = np.ascontiguousarray(by_column.T)
+
+    def _worth_counting(self, dimension: Dimension) -> Ints:
+        """Values with a few errors, which unique ids never have, and common ones, which a term may exclude."""
+        errors = np.bincount(dimension.codes[: self.wrong], minlength=dimension.null + 1)
+        rows = np.bincount(dimension.codes, minlength=dimension.null + 1)
+        fewest = 3 if self.wrong > 20 else 2
+        worthy = ((errors >= fewest) | (rows >= max(_COMMON * self.size, 3))) & (rows < self.size)
+        worthy[-1] &= dimension.affix is None and dimension.operand.part is None
+        kept = np.flatnonzero(worthy)
+        if len(kept) > _MOST_VALUES:
+            gains = gain(errors[kept], rows[kept], self.wrong, self.size)
+            kept = np.sort(kept[np.argsort(-gains, kind="stable")[:_MOST_VALUES]])
+        return kept
+
+    def _bucket_starts(self, dimension: Dimension) -> list[int]:
+        codes = np.sort(dimension.codes[: self.wrong])
+        codes = codes[codes < dimension.null]
+        return sorted({0, *codes[:: max(3, len(codes) // _BUCKETS)].tolist(), dimension.null})
+
+    def value_bits(self, number: int) -> float:
+        return math.log2(self.dimensions[number].null + 1)
+
+    def price(self, term: Term) -> float:
+        """The bits that name a term: the more there were to choose from, the likelier that one fits by chance."""
+        dimension = self.dimensions[term.dimension]
+        bits = self._column_bits + dimension.surcharge
+        if term.kind == "range" and term.codes[0] != term.codes[1]:
+            ends = (term.codes[0] > 0) + (term.codes[1] < dimension.null - 1)
+            return bits + 1 + ends * math.log2(min(dimension.null, 2 * self.wrong))
+        if term.kind == "range" or (term.kind == "in" and len(term.codes) == 1):
+            return bits + self.value_bits(term.dimension)
+        return bits + _UNUSUAL_FORM_BITS + len(term.codes) * self.value_bits(term.dimension)
+
+    def total_price(self, terms: Terms) -> float:
+        return FEATURE_BITS + math.fsum(map(self.price, terms))
+
+    def mask(self, terms: Terms) -> Mask:
+        selected = np.ones(self.size, dtype=bool)
+        for term in terms:
+            if term not in self._masks:
+                self._masks[term] = term.holds(self.dimensions[term.dimension].codes)
+            selected &= self._masks[term]
+        return selected
+
+    def tally(self, mask: Mask) -> tuple[int, int]:
+        """The errors and the rows in a mask."""
+        return int(np.count_nonzero(mask[: self.wrong])), int(np.count_nonzero(mask))
+
+    def split(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Sorted rows, as the wrong ones and the right ones."""
+        edge = rows.searchsorted(self.wrong)
+        return rows[:edge], rows[edge:]
+
+    def count_items(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Each item's errors and rows, among these sorted rows."""
+        errors, others = (
+            np.bincount(self._matrix.take(part, axis=0).ravel(), minlength=len(self.items)) for part in self.split(rows)
+        )
+        errors[0] = others[0] = 0
+        return errors, errors + others
+
+    @cached_property
+    def root_counts(self) -> tuple[Ints, Ints]:
+        return self.count_items(np.arange(self.size))

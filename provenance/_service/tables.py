@@ -1,0 +1,85 @@
+"""The diagnosis of one labelled table, with no pipeline around it."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any, Literal
+
+from provenance._errors import InputError
+from provenance._features import Diagnosis, PaperOptions, find_features
+from provenance._report import Report
+
+
+def diagnose_table(
+    frame: Any,
+    errors: Any,
+    *,
+    hierarchies: Mapping[str, Sequence[Hashable]] | None = None,
+    ignore: Collection[Hashable] = (),
+    method: Literal["default", "paper"] = "default",
+    alpha: float | None = None,
+    max_variance: float | None = None,
+    min_error_rate: float | Literal["adaptive"] | None = None,
+    refine: bool | None = None,
+) -> Report:
+    """Finds the few properties that the wrong rows of a pandas or Dask DataFrame share.
+
+    `errors` is a boolean mask by position, or the name of a column of true/false, 1/0 or yes/no. `hierarchies` lists
+    each dimension's columns from coarse to fine, and is then the whole search space; without it, dimensions are
+    derived from all columns but those in `ignore`. `method="paper"` runs Data X-Ray as published, and alone takes
+    `alpha` (0.1), `max_variance` (0.1), `min_error_rate` (0.6, or "adaptive") and `refine` (True).
+
+    >>> import pandas as pd
+    >>> orders = pd.DataFrame({"currency": ["EUR", "USD", "CHF"] * 20, "channel": ["web", "shop"] * 30})
+    >>> [feature["text"] for feature in diagnose_table(orders, orders.currency == "CHF").to_dict()["features"]]
+    ["currency = 'CHF'"]
+    """
+    given = {"alpha": alpha, "max_variance": max_variance, "min_error_rate": min_error_rate, "refine": refine}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if method not in ("default", "paper"):
+        raise InputError(f"method must be 'default' or 'paper', not {method!r}.")
+    if options and method != "paper":
+        raise InputError(f"{next(iter(options))} is an option of method='paper' only.")
+    ignore = [ignore] if isinstance(ignore, str) else ignore
+    if unknown := [name for name in ignore if name not in getattr(frame, "columns", ignore)]:
+        raise InputError(f"The table has no column {unknown[0]!r} to ignore.")
+    paper = PaperOptions(**options) if method == "paper" else None
+    diagnosis = find_features(frame, errors, hierarchies=hierarchies, ignore=ignore, paper=paper)
+    return _report(diagnosis, str(errors) if isinstance(errors, str | int) else "errors")
+
+
+def _report(diagnosis: Diagnosis, label: str) -> Report:
+    status = "explained" if diagnosis.features else "no_systematic_cause" if diagnosis.errors else "passed"
+    return Report(
+        {
+            "format": 1,
+            "pipeline": None,
+            "run_id": None,
+            "status": status,
+            "summary": " ".join([_outcome(diagnosis), *_notes(diagnosis)]),
+            "checks": [
+                {"name": label, "task": None, "kind": "rows", "rows": diagnosis.rows, "failed": diagnosis.errors}
+            ],
+            "findings": [],
+            "features": [feature.to_dict() for feature in diagnosis.features],
+        }
+    )
+
+
+def _outcome(diagnosis: Diagnosis) -> str:
+    if not diagnosis.errors:
+        return f"None of the {diagnosis.rows:,} rows is marked wrong."
+    wrong = f"{diagnosis.errors:,} of {diagnosis.rows:,} rows {'is' if diagnosis.errors == 1 else 'are'} wrong"
+    if found := len(diagnosis.features) + diagnosis.minor:
+        share = "all" if diagnosis.covered == diagnosis.errors else f"{diagnosis.covered:,}"
+        return f"{wrong}. {found:,} {'feature holds' if found == 1 else 'features hold'} {share} of them."
+    if diagnosis.errors == diagnosis.rows:
+        return f"{wrong}, so there are no right rows to tell them from."
+    return f"{wrong}, with no systematic cause among the columns searched."
+
+
+def _notes(diagnosis: Diagnosis) -> list[str]:
+    notes = []
+    if diagnosis.minor:
+        notes.append(f"The {diagnosis.minor} slightest are not listed.")
+    if diagnosis.restating:
+        notes.append(f"Set aside as restating the label: {'; '.join(map(str, diagnosis.restating))}.")
+    return notes
