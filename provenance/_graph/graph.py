@@ -68,6 +68,12 @@ class Graph:
             raise KeyError(ref)
         return step
 
+    def task(self, ref: Ref) -> str:
+        """The task that made a step that is known to be there."""
+        if (segment := self.segment(ref.segment)) is None:
+            raise KeyError(ref)
+        return segment.attempt.task
+
     def parents(self, ref: Ref) -> list[Parent]:
         """The step's edges that can be followed. Candidates that match no row by value are left out."""
         if ref not in self._parents:
@@ -179,7 +185,7 @@ class Graph:
             at = pd.Index(patched.to_numpy()).get_indexer(rows)
             pieces[result].append((places[at >= 0], stored.take(at[at >= 0])))
             rows, places = rows[at < 0], places[at < 0]
-        parents = {parent.number: parent for parent in self.parents(ref)}
+        parents = {parent.number: parent for parent in self.parents(ref)} if column.copies else {}
         for turn, copy in enumerate(column.copies):
             if copy.edge not in parents:
                 for result, _ in group:
