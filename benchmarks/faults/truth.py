@@ -39,14 +39,17 @@ class Case:
     targets: list[list[Target]]  # for each fault, its right answers
 
     def labels(self, complete: bool) -> Labels:
-        if complete:
-            return self.errors
-        random = np.random.RandomState(zlib.crc32(self.scenario.name.encode()))
-        rows = np.flatnonzero(self.errors.wrong)
-        wrong = np.zeros_like(self.errors.wrong)
-        wrong[random.permutation(rows)[: round(LABELLED_SHARE * len(rows))]] = True
-        missing = self.errors.missing.sample(frac=LABELLED_SHARE, random_state=random).sort_index()
-        return Labels(self.errors.check, wrong, missing.reset_index(drop=True))
+        return self.errors if complete else some_of(self.errors, self.scenario.name)
+
+
+def some_of(errors: Labels, seed: str) -> Labels:
+    """A reproducible share of the labels."""
+    random = np.random.RandomState(zlib.crc32(seed.encode()))
+    rows = np.flatnonzero(errors.wrong)
+    wrong = np.zeros_like(errors.wrong)
+    wrong[random.permutation(rows)[: round(LABELLED_SHARE * len(rows))]] = True
+    missing = errors.missing.sample(frac=LABELLED_SHARE, random_state=random).sort_index()
+    return Labels(errors.check, wrong, missing.reset_index(drop=True))
 
 
 def hashes(frame: pd.DataFrame, columns: Iterable[str]) -> Hashes:

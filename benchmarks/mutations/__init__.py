@@ -1,0 +1,1 @@
+"""Generated faults in varied pipelines, to tune the diagnosis on and to test it with. See README.md."""
