@@ -1,0 +1,54 @@
+"""Fits the blame model on the generated faults of the tuning split, and says how it does on a pipeline left out."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.blame.contests import record
+from benchmarks.blame.fitting import Outcome, calibrated, fit, left_out
+from benchmarks.mutations.cache import DEFAULT_FOLDER, Cache
+from benchmarks.mutations.cases import CONTROL
+from benchmarks.mutations.scoring import CONFIDENT, share
+from provenance._diagnosis.blame import model as blame_model
+
+WEIGHTS = Path(blame_model.__file__).with_name("weights.json")
+
+
+def summary(outcomes: Sequence[Outcome], model: blame_model.Model) -> str:
+    offered = [any(candidate["right"] for candidate in outcome.record["candidates"]) for outcome in outcomes]
+    confident = [outcome.is_right for outcome in outcomes if model.confidence(outcome.share) >= CONFIDENT]
+    return (
+        f"right first {share(sum(outcome.is_right for outcome in outcomes), len(outcomes))}, "
+        f"among the candidates {share(sum(offered), len(offered))}, "
+        f"confident and right {share(sum(confident), len(confident))}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.blame", description=__doc__)
+    parser.add_argument("--cache", type=Path, default=DEFAULT_FOLDER, help="default: %(default)s")
+    parser.add_argument("--reuse", action="store_true", help="fit on the evidence that the last run measured")
+    parser.add_argument("--write", action="store_true", help=f"replace the package's {WEIGHTS.name}")
+    args = parser.parse_args()
+
+    measured = args.cache / "contests.json"
+    if not args.reuse:
+        faults = (each for each in Cache(args.cache, "tuning").captured() if each.case.kind != CONTROL)
+        measured.write_text(json.dumps([record(each) for each in faults]))
+    records = json.loads(measured.read_text())
+    outcomes = left_out(records)
+    model = calibrated(fit(records), outcomes)
+    for name, weight in sorted(model.weights.items(), key=lambda item: -item[1]):
+        print(f"{weight:>6.2f}  {name}")
+    print("\nEach pipeline under weights fitted on the others:")
+    for title, has_baseline in (("no baseline", False), ("baseline", True)):
+        chosen = [outcome for outcome in outcomes if outcome.record["mode"].endswith("+base") == has_baseline]
+        print(f"{title:<12}{summary(chosen, model)}")
+    if args.write:
+        WEIGHTS.write_text(json.dumps(asdict(model), indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""A conditional logit: in each contest, the right candidates should get the probability, or else "none of these"."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from provenance._diagnosis.blame.evidence import EVIDENCE
+from provenance._diagnosis.blame.model import Model, pooled
+
+Record = dict[str, Any]
+PULL = 0.25  # towards each weight's prior, so that evidence that few cases show keeps a sensible weight
+OTHER_LINE = 0.2  # what it is worth to name the right task and rows, but another statement
+NONE_PRIOR = 8.0
+
+
+class Outcome(NamedTuple):
+    record: Record
+    winner: int | None
+    share: float
+
+    @property
+    def is_right(self) -> bool:
+        return self.winner is not None and self.record["candidates"][self.winner]["right"]
+
+
+def fit(records: Sequence[Record]) -> Model:
+    """Each weight keeps its prior's sign, so that the model can be read."""
+    names = [each.name for each in EVIDENCE]
+    rows, credit, starts = [], [], []
+    for candidates in filter(None, (record["candidates"] for record in records)):
+        starts.append(len(rows))
+        rows += [[*(each["evidence"].get(name, 0) for name in names), 0] for each in candidates]
+        rows.append([0] * len(names) + [1])
+        has_line = any(each["right"] and each["right_line"] for each in candidates)
+        credit += [each["right"] * (1 if each["right_line"] or not has_line else OTHER_LINE) for each in candidates]
+        credit.append(not any(each["right"] for each in candidates))
+    evidence, worth = np.array(rows, dtype=float), np.array(credit, dtype=float)
+    contest = np.repeat(np.arange(len(starts)), np.diff([*starts, len(rows)]))
+    priors = np.array([*(each.prior for each in EVIDENCE), NONE_PRIOR], dtype=float)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        points = evidence @ weights
+        odds = np.exp(points - np.maximum.reduceat(points, starts)[contest])
+        everything, right = np.add.reduceat(odds, starts), np.add.reduceat(odds * worth, starts) + 1e-300
+        slopes = evidence.T @ (odds / everything[contest] - odds * worth / right[contest])
+        offsets = weights - priors
+        return np.log(everything / right).sum() + PULL * offsets @ offsets, slopes + 2 * PULL * offsets
+
+    bounds = [(0, None) if each.prior > 0 else (None, 0) for each in EVIDENCE] + [(None, None)]
+    bounds = [(None, None) if name in UNSIGNED else bound for name, bound in zip([*names, ""], bounds, strict=True)]
+    *weights, none = optimize.minimize(loss, priors, jac=True, bounds=bounds, method="L-BFGS-B").x.round(2).tolist()
+    return Model(dict(zip(names, weights, strict=True)), none)
+
+
+UNSIGNED = {"source", "filter", "drops rows", "join", "write", "aggregate", "never arrived", "every row"}
+
+
+def decide(model: Model, record: Record) -> Outcome:
+    if not record["candidates"]:
+        return Outcome(record, None, 0.0)
+    shares = model.shares([each["evidence"] for each in record["candidates"]])
+    winner, together = pooled(shares, np.array(record["alike"]))
+    return Outcome(record, winner, float(together[winner]))
+
+
+def left_out(records: Sequence[Record]) -> list[Outcome]:
+    """Each pipeline's outcomes under a model that was fitted on the other pipelines."""
+    outcomes = []
+    for pipeline in dict.fromkeys(record["pipeline"] for record in records):
+        model = fit([record for record in records if record["pipeline"] != pipeline])
+        outcomes += [decide(model, record) for record in records if record["pipeline"] == pipeline]
+    return outcomes
+
+
+def calibrated(model: Model, outcomes: Sequence[Outcome]) -> Model:
+    """Platt scaling, on outcomes that the weights weren't fitted on."""
+    decided = [outcome for outcome in outcomes if outcome.winner is not None]
+    odds = special.logit(np.clip([outcome.share for outcome in decided], 1e-6, 1 - 1e-6))
+    signs = np.where([outcome.is_right for outcome in decided], 1, -1)
+    line = optimize.minimize(lambda p: np.logaddexp(0, -signs * (p[0] * odds + p[1])).sum(), [1.0, 0.0]).x
+    return replace(model, slope=round(float(line[0]), 2), offset=round(float(line[1]), 2))

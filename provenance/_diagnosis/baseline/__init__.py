@@ -1,0 +1,1 @@
+"""What the last good run says about this one."""

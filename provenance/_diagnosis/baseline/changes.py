@@ -1,0 +1,185 @@
+"""Whether a step treats its rows as its partner in the baseline did. Behaviour is compared, so refactors are quiet."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.baseline.habits import EXAMPLES, Verdict, judge_fates, judge_values
+from provenance._diagnosis.baseline.inputs import judge_source
+from provenance._diagnosis.baseline.pairing import key_names, read_names
+from provenance._diagnosis.blame.suspects import Suspect, Write, study_write
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.rows.columns import is_opaque
+from provenance._diagnosis.rows.sheet import Sheet, spread_over
+from provenance._diagnosis.rows.twins import differs
+from provenance._graph import Graph, Ref, Step
+from provenance._graph.rowmaps import Picks, Window
+
+
+class Change(NamedTuple):
+    verdict: Verdict  # over the suspect's view
+    words: str  # what it means if rows differ
+
+
+def find_change(case: Case, suspect: Suspect) -> Change | None:
+    """None where the baseline has no such step, or nothing can be compared."""
+    old = case.partner(suspect.ref)
+    if old is None or suspect.kind == "absence":
+        return None
+    operation = suspect.step.operation
+    if suspect.kind == "source":
+        return Change(*judge_source(suspect.view.sheet, _examples(case.graph, old), suspect.own))
+    if operation == "join":
+        return _of_join(case, suspect, case.graph.step(old))
+    if operation in ("aggregate", "window", "sort"):
+        return _of_definition(case.graph, suspect, case.graph.step(old))
+    if operation == "filter":
+        return _of_filter(case, suspect, old)
+    return _of_writes(case, suspect, old) if suspect.kind == "write" else None
+
+
+def find_omissions(case: Case) -> Iterator[tuple[Suspect, Change]]:
+    """Filters and overwrites that only the baseline has, where they would still act on what their task puts out."""
+    graph = case.graph
+    last = {graph.task(ref): ref for ref in case.order if ref in case.routes.pairs}
+    for old in case.baseline.removed if case.baseline else ():
+        step = graph.step(old)
+        if graph.task(old) not in last or step.operation not in ("filter", "assign"):
+            continue
+        needed = set(read_names(graph, step) if step.operation == "filter" else step.modified)
+        places = [
+            r for r in case.routes.pairs if graph.task(r) == graph.task(old) and needed <= set(graph.step(r).names)
+        ]
+        if not needed or not places:
+            continue
+        view = case.view(places[0])
+        if step.operation == "filter":
+            verdict = judge_fates(graph, old, view.sheet, np.ones(len(view.sheet), dtype=bool))
+        else:
+            verdict = _judge_overwrite(view.sheet, _examples(graph, old))
+        if verdict.differs.any():
+            suspect = Suspect(places[0], graph.step(places[0]), "omission", view, sorted(needed))
+            yield suspect, Change(verdict, f"this statement is gone: {' '.join(step.site.text.split())}")
+
+
+def _judge_overwrite(sheet: Sheet, examples: Sheet) -> Verdict:
+    for position, column in enumerate(examples.step.columns):
+        write = study_write(examples, position) if column.replaces else None
+        if write and sheet.readable(write.inputs) == list(write.inputs):
+            inputs = [sheet[name] for name in write.inputs]
+            return judge_values(inputs, sheet[write.name], list(write.inputs.values()), write.new)
+    return Verdict.unknown(len(sheet))
+
+
+def _examples(graph: Graph, ref: Ref) -> Sheet:
+    return Sheet(graph, ref, spread_over(graph.step(ref).rows, EXAMPLES))
+
+
+def _input_sheet(case: Case, suspect: Suspect) -> Sheet | None:
+    if suspect.on_input:
+        return suspect.view.sheet
+    parent = case.graph.parents(suspect.ref)[0]
+    if not isinstance(parent.rows, Picks) or (rows := parent.rows.pick(suspect.view.sheet.rows)).min() < 0:
+        return None
+    return Sheet(case.graph, parent.edge.parent, rows)
+
+
+def _of_filter(case: Case, suspect: Suspect, old: Ref) -> Change | None:
+    if (inputs := _input_sheet(case, suspect)) is None:
+        return None
+    if suspect.kind != "drop":
+        verdict = judge_fates(case.graph, old, inputs, np.ones(len(inputs), dtype=bool))
+        return Change(verdict, "this filter dropped such rows, and now keeps them")
+    lost = suspect.touches["lost"]
+    changed, known = judge_fates(case.graph, old, inputs, ~lost)
+    return Change(Verdict(changed & lost, known | ~lost), "this filter kept such rows, and now drops them")
+
+
+def _of_writes(case: Case, suspect: Suspect, old: Ref) -> Change | None:
+    examples, before = _examples(case.graph, old), _input_sheet(case, suspect)
+    verdicts = {
+        write.name: verdict
+        for write in suspect.writes
+        if write.name in examples.positions and (verdict := _judge_write(write, before, examples))
+    }
+    if not verdicts:
+        return None
+    changed = np.logical_or.reduce([verdict.differs for verdict in verdicts.values()])
+    known = changed | np.logical_and.reduce([verdict.known for verdict in verdicts.values()])
+    names = ", ".join(name for name, verdict in verdicts.items() if verdict.differs.any())
+    return Change(Verdict(changed, known), f"this step gave another {names} for the same inputs")
+
+
+def _judge_write(write: Write, before: Sheet | None, examples: Sheet) -> Verdict | None:
+    position = examples.positions[write.name]
+    column, old = examples.step.columns[position], study_write(examples, position)
+    if old is None or column.masked:
+        return None
+    old_inputs = old.inputs
+    if is_opaque(examples.step, column):  # it may depend on any column but an id
+        names = [n for n in examples.readable() if n != write.name and 2 * examples[n].nunique() < len(examples)]
+        old_inputs = {name: examples[name] for name in names}
+    elif not column.written:
+        old_inputs = {write.name: old.new}
+    ours = {name: before[name] for name in before.readable(old_inputs)} if before else {}
+    ours |= write.inputs
+    if not ours.keys() >= old_inputs.keys() or (column.inputs and not old_inputs):
+        return None
+    return judge_values([ours[name] for name in old_inputs], write.new, list(old_inputs.values()), old.new)
+
+
+def _of_join(case: Case, suspect: Suspect, old: Step) -> Change | None:
+    step, sheet = suspect.step, suspect.view.sheet
+    everything = np.ones(len(sheet), dtype=bool)
+    then, now = (set(zip(*key_names(case.graph, each), strict=False)) for each in (old, step))
+    if then != now and then != {pair[::-1] for pair in now}:
+        words = "this join matched on " + ", ".join(a if a == b else f"{a} = {b}" for a, b in sorted(then))
+        if suspect.kind == "drop":
+            return Change(Verdict(suspect.touches["lost"], everything), words)
+        sides = [_output_name(case, suspect, edge, name) for pair in sorted(then) for edge, name in enumerate(pair)]
+        if None in sides or len(sheet.readable(filter(None, sides))) < len(set(sides)):
+            return Change(Verdict(everything, everything), words)
+        pairs = [(str(a), str(b)) for a, b in zip(sides[::2], sides[1::2], strict=True) if a != b]
+        suspect.compared += pairs
+        unequal = [differs(sheet[a], sheet[b]) for a, b in pairs]
+        return Change(
+            Verdict(np.logical_or.reduce([suspect.touches.get("unmatched", ~everything), *unequal]), everything), words
+        )
+    singled_out = suspect.touches.get("lost" if suspect.kind == "drop" else "unmatched", everything)
+    is_same = old.how == step.how or (then != now and {old.how, step.how} == {"left", "right"})
+    return Change(Verdict(singled_out & (not is_same), everything), f"this join's kind was {old.how}")
+
+
+def _output_name(case: Case, suspect: Suspect, edge: int, name: str) -> str | None:
+    parent = suspect.step.edges[edge].parent
+    names = case.graph.step(parent).names
+    return case.columns.names_at(suspect.ref, [(parent, names.index(name))])[0] if name in names else None
+
+
+def _of_definition(graph: Graph, suspect: Suspect, old: Step) -> Change | None:
+    """Only what both runs define is compared: a new total is no change."""
+    then, now = _definition(graph, old), _definition(graph, suspect.step)
+    changed = [name for name in then if name in now and then[name] != now[name]]
+    everything = np.ones(len(suspect.view.sheet), dtype=bool)
+    if not changed and old.site.text != suspect.step.site.text:
+        return None  # an argument that isn't recorded may have changed
+    words = "; ".join(f"{name} was {then[name]}" for name in changed)
+    return Change(Verdict(suspect.touches.get("lost", everything) & bool(changed), everything), words)
+
+
+def _definition(graph: Graph, step: Step) -> dict[str, Hashable]:
+    found: dict[str, Hashable] = {
+        "the grouping": "by " + ", ".join(sorted({name for side in key_names(graph, step) for name in side})),
+        "the order": "by " + ", ".join(read_names(graph, step)),
+    }
+    for edge in step.edges:
+        if edge.kind == Window.kind:
+            found["the window"] = "from row {} to {}".format(*edge.numbers)
+    for column in step.columns:
+        parents = [(graph.get(step.edges[edge].parent), position) for edge, position in column.inputs]
+        if column.function not in (None, "key"):
+            found[column.name] = f"{column.function}({', '.join(p.columns[at].name for p, at in parents if p)})"
+    return found

@@ -1,0 +1,148 @@
+"""Learns what one of the baseline's steps did to its rows, to say what it would have done to today's."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.baseline.pairing import read_names
+from provenance._diagnosis.rows.replay import dropped_rows
+from provenance._diagnosis.rows.routes import Pairs
+from provenance._diagnosis.rows.sheet import Coded, Sheet, as_numbers, family, spread_over
+from provenance._diagnosis.rows.twins import Table, differs, encode_jointly, find_neighbours
+from provenance._diagnosis.search.describe import describe
+from provenance._diagnosis.search.view import View
+from provenance._graph import Graph, Ref
+from provenance._graph.rowmaps import Flags
+
+EXAMPLES = 30_000
+_MOST_DEDUPLICATED = 1_000_000
+
+
+class Verdict(NamedTuple):
+    """Row by row: whether the baseline's step would have given another outcome, and whether that is known."""
+
+    differs: Flags
+    known: Flags
+
+    @classmethod
+    def unknown(cls, rows: int) -> Verdict:
+        return cls(np.zeros(rows, dtype=bool), np.zeros(rows, dtype=bool))
+
+    def otherwise(self, other: Verdict) -> Verdict:
+        return Verdict(np.where(self.known, self.differs, other.differs & other.known), self.known | other.known)
+
+
+def judge_values(inputs: Table, outputs: pd.Series, old_inputs: Table, old_outputs: pd.Series) -> Verdict:
+    """By the baseline's rows with equal inputs; for the rest by a formula that fits them all, or by neighbours."""
+    if not len(old_outputs):
+        return Verdict.unknown(len(outputs))
+    if not inputs:
+        inputs, old_inputs = [pd.Series(0, outputs.index)], [pd.Series(0, old_outputs.index)]
+    codes, results = encode_jointly(inputs, old_inputs), Coded.of(old_outputs).codes
+    twins = np.full(codes.size, -1)
+    twins[codes.theirs] = np.arange(len(results))
+    inconsistent = results[twins[codes.theirs]] != results
+    if inconsistent.sum() > 0.02 * (len(results) - codes.distinct):
+        return Verdict.unknown(len(outputs))  # the outcome depends on more than these inputs
+    twins[codes.theirs[inconsistent]] = -1
+    twins = twins[codes.ours]
+    verdict = Verdict(differs(outputs, old_outputs.iloc[twins]) & (twins >= 0), twins >= 0)
+    if not verdict.known.all():
+        verdict = verdict.otherwise(_by_formula(inputs, outputs, old_inputs, old_outputs))
+    if not verdict.known.all() and len(inputs) == 1:
+        verdict = verdict.otherwise(_by_neighbours(inputs[0], outputs, old_inputs[0], old_outputs))
+    return verdict
+
+
+def _by_neighbours(inputs: pd.Series, outputs: pd.Series, old_inputs: pd.Series, old_outputs: pd.Series) -> Verdict:
+    below, above = find_neighbours(inputs, old_inputs)
+    known = (below >= 0) & (above >= 0)
+    if not known.any():
+        return Verdict.unknown(len(outputs))
+    order = np.argsort(old_inputs.to_numpy(), kind="stable") if old_inputs.dtype != object else np.arange(0)
+    ours, theirs = as_numbers(outputs), as_numbers(old_outputs)
+    if ours is not None and theirs is not None and len(order):
+        slopes = np.diff(theirs[order][old_inputs.notna().to_numpy()[order]])
+        if (slopes >= 0).all() or (slopes <= 0).all():
+            low, high = np.minimum(theirs[below], theirs[above]), np.maximum(theirs[below], theirs[above])
+            return Verdict(known & ~((ours >= low - 1e-9) & (ours <= high + 1e-9)), known)
+    if np.count_nonzero(np.diff(Coded.of(old_outputs).codes[order])) > 0.1 * old_inputs.nunique() or not len(order):
+        return Verdict.unknown(len(outputs))  # it changes too often for neighbours to say anything
+    known &= ~differs(old_outputs.iloc[below], old_outputs.iloc[above])
+    return Verdict(known & differs(outputs, old_outputs.iloc[below]), known)
+
+
+def _by_formula(inputs: Table, outputs: pd.Series, old_inputs: Table, old_outputs: pd.Series) -> Verdict:
+    """Sums of the inputs, their products and their ratios."""
+    unknown = Verdict.unknown(len(outputs))
+    if len(inputs) > 5 or any(family(v) != "number" for v in (*inputs, outputs, *old_inputs, old_outputs)):
+        return unknown
+    ours, theirs = _terms(inputs), _terms(old_inputs)
+    wanted, examples = (values.to_numpy(float, na_value=np.nan) for values in (outputs, old_outputs))
+    usable = np.flatnonzero(np.isfinite(examples) & np.isfinite(theirs[:, : len(inputs) + 1]).all(axis=1))
+    finite = np.isfinite(theirs[usable]).all(axis=0)
+    ours, theirs, examples = ours[:, finite], theirs[usable][:, finite], examples[usable]
+    if len(np.unique(examples)) < 5 * theirs.shape[1]:
+        return unknown
+    scales = np.abs(theirs).max(axis=0) + 1e-12
+    few = spread_over(len(examples), 2_000)
+    weights = np.linalg.lstsq(theirs[few] / scales, examples[few], rcond=None)[0] / scales
+    error = np.abs(theirs @ weights - examples).max()
+    if error > 0.01 * examples.std():
+        return unknown
+    with np.errstate(invalid="ignore"):
+        expected = ours @ weights
+        known = np.isfinite(expected) & (np.abs(ours) <= 2 * scales).all(axis=1)
+        return Verdict(known & ~(np.abs(expected - wanted) <= 3 * error + 1e-6 * np.abs(expected) + 1e-9), known)
+
+
+def _terms(inputs: Table) -> np.ndarray:
+    values = [each.to_numpy(float, na_value=np.nan) for each in inputs]
+    with np.errstate(all="ignore"):
+        products = [a * b for a, b in itertools.combinations(values, 2)]
+        ratios = [a / b for a, b in itertools.permutations(values, 2)]
+    return np.column_stack([np.ones(len(values[0])), *values, *products, *ratios])
+
+
+def judge_fates(graph: Graph, old: Ref, inputs: Sheet, kept: Flags) -> Verdict:
+    """Whether the baseline's filter would have kept other rows of `inputs` than these."""
+    step, parents = graph.step(old), graph.parents(old)
+    names = list(dict.fromkeys(read_names(graph, step)))
+    if not parents or not names or inputs.readable(names) != names:
+        return Verdict.unknown(len(kept))
+    source = parents[0].edge.parent
+    fates = np.ones(graph.step(source).rows, dtype=bool)
+    fates[dropped_rows(parents[0])] = False
+    if step.call == "drop_duplicates":
+        return _judge_repeats(Sheet(graph, source), fates, names, inputs, kept)
+    rows = spread_over(len(fates), EXAMPLES)
+    view = View.of(graph, source, Pairs(np.arange(len(rows)), rows))
+    if view.sheet.readable(names) != names:
+        return Verdict.unknown(len(kept))
+    verdict = judge_values(
+        [inputs[name] for name in names], pd.Series(kept), [view.sheet[name] for name in names], pd.Series(fates[rows])
+    )
+    if verdict.known.mean() < 0.9 and not fates.all() and len(rows) > 100:
+        for side in (True, False):
+            rule = describe(view, fates[rows] == side, [names])
+            if rule and np.mean(rule.selected != (fates[rows] == side)) < 0.001 and rule.fit > 0.99:
+                guess = rule.predicate.mask(inputs) == side
+                return verdict.otherwise(Verdict(guess != kept, np.ones(len(kept), dtype=bool)))
+    return verdict
+
+
+def _judge_repeats(old_inputs: Sheet, fates: Flags, names: list[str], inputs: Sheet, kept: Flags) -> Verdict:
+    everything = Sheet(inputs.graph, inputs.ref)
+    if max(len(old_inputs), len(everything)) > _MOST_DEDUPLICATED or old_inputs.readable(names) != names:
+        return Verdict.unknown(len(kept))
+    then, now = (pd.DataFrame({name: sheet[name] for name in names}) for sheet in (old_inputs, everything))
+    ways = [keep for keep in ("first", "last", False) if np.array_equal(~then.duplicated(keep=keep), fates)]
+    guesses = [~now.duplicated(keep=keep).to_numpy()[inputs.rows] for keep in ways]
+    if not guesses:
+        return Verdict.unknown(len(kept))
+    known = np.logical_and.reduce([guess == guesses[0] for guess in guesses])
+    return Verdict(known & (guesses[0] != kept), known)

@@ -1,0 +1,54 @@
+"""Which rows of a source are unlike the baseline's. Dates and ids are new every day, so being new isn't enough."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from provenance._diagnosis.baseline.habits import Verdict
+from provenance._diagnosis.blame.oddities import ODDITIES
+from provenance._diagnosis.rows.sheet import Sheet, family
+from provenance._diagnosis.rows.twins import find_twins
+
+_RECURRING = 0.6
+_WORDS = {
+    "outlying": "no {} was so far out",
+    "placeholder": "no {} had this value",
+    "empty": "{} was always set",
+    "respelled": "{} was spelled otherwise",
+    "misshapen": "{} had another format",
+}
+
+
+def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, str]:
+    """`names` are the columns that bear on the check. Rows are known to be unchanged only in a table that recurs."""
+    names = old.readable(sheet.readable(names))[:20]
+    if not names or not len(old):
+        return Verdict.unknown(len(sheet)), ""
+    shared = old.readable(sheet.readable(n for n, at in sheet.positions.items() if not sheet.step.columns[at].index))
+    if len(old) == old.step.rows:
+        recurs = find_twins([sheet[name] for name in shared], [old[name] for name in shared]) >= 0
+        if recurs.mean() >= _RECURRING and old.step.rows * 2 > sheet.step.rows:
+            return Verdict(~recurs, np.ones(len(sheet), dtype=bool)), "this input didn't have these rows"
+    odd = {}
+    for name in names:
+        if family(sheet[name]) != family(old[name]) and sheet[name].notna().any() and old[name].notna().any():
+            odd[f"{name} had another type"] = sheet[name].notna().to_numpy()
+        for test, flag in ODDITIES.items():
+            flags = flag(sheet[name], old[name])
+            is_drift = test in ("outlying", "placeholder") and flags.mean() > 0.3 and _moves_on(sheet, old, name)
+            if flags.any() and not is_drift:
+                odd[_WORDS[test].format(name)] = flags
+    if not odd:
+        return Verdict.unknown(len(sheet)), ""
+    flags = np.logical_or.reduce(list(odd.values()))
+    return Verdict(flags, np.ones(len(sheet), dtype=bool) if flags.mean() > 0.002 else flags), max(
+        odd, key=lambda words: odd[words].sum()
+    )
+
+
+def _moves_on(sheet: Sheet, old: Sheet, name: str) -> bool:
+    """Whether the column looks like a time or a counter, which goes on from about where it was."""
+    if family(sheet[name]) == "time":
+        return True
+    then, now = old[name].astype(float), sheet[name].astype(float)
+    return bool(0.8 * then.max() < now.median() < 2 * then.max() or now.is_unique)

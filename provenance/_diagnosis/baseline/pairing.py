@@ -1,0 +1,77 @@
+"""Pairs each step with the one that did its job in the baseline, through refactors and shifted lines."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from difflib import SequenceMatcher
+from itertools import islice, product
+from pathlib import PurePath
+
+from provenance._graph import Graph, Ref, Step
+
+_MOST_LEFT = 40  # of one kind in one task, that are compared by likeness
+
+
+class Baseline:
+    def __init__(self, graph: Graph, run_id: str, ours: Iterable[Ref], theirs: Iterable[Ref]) -> None:
+        self.run_id, self._graph = run_id, graph
+        self.partners: dict[Ref, Ref] = {}
+        self.removed: list[Ref] = []  # the baseline's steps that have no partner
+        today, then = self._grouped(ours), self._grouped(theirs)
+        self.tasks = {task for task, _ in then}
+        for group, refs in then.items():
+            self.removed += self._pair(today.get(group, []), refs)
+
+    def _grouped(self, refs: Iterable[Ref]) -> dict[tuple[str, str], list[Ref]]:
+        groups: dict[tuple[str, str], list[Ref]] = defaultdict(list)
+        for ref in sorted(refs):
+            groups[self._graph.task(ref), self._graph.step(ref).operation].append(ref)
+        return groups
+
+    def _pair(self, ours: list[Ref], theirs: list[Ref]) -> list[Ref]:
+        unchanged: dict[Hashable, list[Ref]] = defaultdict(list)
+        for ref in reversed(theirs):
+            unchanged[self._identity(ref)].append(ref)
+        for ref in ours:
+            if twins := unchanged[self._identity(ref)]:
+                self.partners[ref] = twins.pop()
+        left = list(islice((ref for ref in ours if ref not in self.partners), _MOST_LEFT))
+        free = sorted(ref for refs in unchanged.values() for ref in refs)[:_MOST_LEFT]
+        likeness = {pair: self._likeness(*pair) for pair in product(left, free)}
+        for (ref, other), score in sorted(likeness.items(), key=lambda item: -item[1]):
+            if ref not in self.partners and other in free and score > 0.5:
+                self.partners[ref] = other
+                free.remove(other)
+        return free
+
+    def _identity(self, ref: Ref) -> Hashable:
+        segment, step = self._graph.segment(ref.segment), self._graph.step(ref)
+        return step.site.text, subjects(self._graph, step), segment and segment.attempt.map_index
+
+    def _likeness(self, ref: Ref, other: Ref) -> float:
+        first, second = self._graph.step(ref), self._graph.step(other)
+        ours, theirs = subjects(self._graph, first), subjects(self._graph, second)
+        shared = len(ours & theirs) / max(len(ours | theirs), 1)
+        if first.operation == "assign" and not shared:
+            return 0.0
+        return shared + SequenceMatcher(None, first.site.text[:400], second.site.text[:400]).ratio()
+
+
+def subjects(graph: Graph, step: Step) -> frozenset[str]:
+    """What a step is about: the file that it reads, or the columns that it writes, matches on or looks at."""
+    if step.dataset:
+        return frozenset([PurePath(step.dataset.name).name])
+    written = {column.name for column in step.columns if column.written}
+    return frozenset(written or {*read_names(graph, step), *(n for side in key_names(graph, step) for n in side)})
+
+
+def read_names(graph: Graph, step: Step) -> list[str]:
+    parent = graph.get(step.edges[0].parent) if step.edges else None
+    return [parent.columns[position].name for position in step.reads] if parent else []
+
+
+def key_names(graph: Graph, step: Step) -> list[list[str]]:
+    """For each edge, the parent's names for the keys."""
+    parents = [graph.get(edge.parent) for edge in step.edges]
+    return [[p.columns[key].name for key in e.keys] if p else [] for e, p in zip(step.edges, parents, strict=True)]

@@ -1,0 +1,1 @@
+"""Decides which step made those rows wrong."""

@@ -1,0 +1,221 @@
+"""Candidates: a suspect step, with a predicate on its rows that explains the errors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from provenance._diagnosis.baseline.changes import Change, find_change, find_omissions
+from provenance._diagnosis.blame.suspects import Suspect, find_suspects, suspects_before
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.flags import agreement
+from provenance._diagnosis.search.bits import Units
+from provenance._diagnosis.search.describe import CLOSE, describe
+from provenance._diagnosis.search.grow import Account, Search
+from provenance._graph.rowmaps import Flags, Picks
+from provenance._predicates import EVERY_ROW, And, Predicate
+
+PRIOR = 8.3  # bits that any finding must earn
+_TOUCH = 2.0  # bits, for naming rows that a step singled out
+_WIDE_SEARCHES, _CARRIED = 6, 8
+
+
+@dataclass(eq=False)
+class Candidate:
+    suspect: Suspect
+    predicate: Predicate
+    cost: float
+    selected: Flags  # of the view's rows
+    reached: Flags  # of the units
+    gain: float
+    touch: str | None = None  # if it describes rows that the step singled out
+    is_described: bool = True  # if not, the values that would describe the `touch` are masked or weren't stored
+
+    @property
+    def net(self) -> float:
+        return self.gain - self.cost - PRIOR
+
+
+class Lineup:
+    """The suspects of one case, and the searches among them."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.suspects = find_suspects(case)
+        self.threshold = math.log2(max(len(self.suspects), 2))
+        self._changes: dict[Suspect, Change | None] = dict(find_omissions(case))
+        self.suspects += self._changes
+        self._widest = _widest(case, self.suspects)
+        self._traced_back: list[Suspect] = []
+
+    def change(self, suspect: Suspect) -> Change | None:
+        if suspect not in self._changes:
+            self._changes[suspect] = find_change(self.case, suspect)
+        return self._changes[suspect]
+
+    def search(self, units: Units) -> list[Candidate]:
+        """Every candidate worth weighing, best net first."""
+        found = [candidate for suspect in self.suspects for candidate in self._searched(suspect, units)]
+        best = max((candidate.net for candidate in found), default=0)
+        if best <= 0:
+            return []
+        for drop in dict.fromkeys(c.suspect for c in _ranked(found) if c.suspect.kind == "drop" and c.net > best / 2):
+            if drop.loss and drop not in self._traced_back and len(self._traced_back) < 2:
+                self._traced_back.append(drop)
+                self.suspects += (earlier := suspects_before(self.case, drop.loss))
+                found += [candidate for suspect in earlier for candidate in self._searched(suspect, units)]
+        found += list(self._carried(_ranked(found), units))
+        return _distinct(_ranked(found))
+
+    def wholesale(self, units: Units) -> list[Candidate]:
+        """For errors that no predicate sets apart: each step's changed rows, or else all of them."""
+        found: list[Candidate] = []
+        for suspect in self.suspects:
+            change = self.change(suspect)
+            if change and change.verdict.differs.any():
+                found += self._described(suspect, units, "differs", *change.verdict)
+            if suspect.kind not in ("drop", "absence") and not suspect.on_input and not suspect.loss:
+                found.append(self.evaluate(suspect, units, Account(EVERY_ROW, 0)))
+        return _distinct(found)
+
+    def evaluate(self, suspect: Suspect, units: Units, account: Account, touch: str | None = None) -> Candidate:
+        selected = account.predicate.mask(suspect.view.sheet)
+        reached = suspect.view.reach(selected, units)
+        return Candidate(suspect, *account, selected, reached, float(units.gain(units.count(reached))), touch)
+
+    def columns_to_prefer(self, suspect: Suspect) -> list[list[str]]:
+        """To describe rows: what the step looked at, then anything but the checked values, then anything."""
+        sheet = suspect.view.sheet
+        fresh = [name for name, at in sheet.positions.items() if not self.case.columns.is_checked(sheet.ref, at)]
+        written = set() if suspect.on_input else {write.name for write in suspect.writes}
+        return [[name for name in suspect.own if name in fresh and name not in written], fresh, sheet.keys()]
+
+    def _searched(self, suspect: Suspect, units: Units) -> Iterator[Candidate]:
+        view = suspect.view
+        suspicious = view.leading_to(units.bad)
+        if _gain(suspect, suspicious, units) < PRIOR:
+            return  # even the best choice of its rows explains nothing
+        change, is_wide = self.change(suspect), suspect in self._widest
+        facets = [*view.facets.of(suspect.own, suspicious), *view.facets.comparisons(suspect.compared)]
+        if suspect.loss:
+            yield from self._among_lost(suspect, units, suspicious)
+        if suspect.kind != "drop":
+            accounts = Search(view, units, facets).run(any_columns=suspect.kind != "source")
+            accounts += [Account(EVERY_ROW, 0)] * (suspect.kind != "absence")
+            if is_wide or suspect.kind == "source":
+                accounts += Search(view, units, view.facets.of(view.sheet.keys(), suspicious)).run(starts=2 + is_wide)
+            yield from (self.evaluate(suspect, units, account) for account in dict.fromkeys(accounts))
+        for name, rows in suspect.touches.items():
+            if _gain(suspect, rows, units) > PRIOR + _TOUCH:
+                yield from self._described(suspect, units, name, rows)
+        if change and _gain(suspect, change.verdict.differs, units) > 2:
+            yield from self._described(suspect, units, "differs", *change.verdict)
+
+    def _among_lost(self, suspect: Suspect, units: Units, suspicious: Flags) -> Iterator[Candidate]:
+        """Some of the dropped rows may be rightly dropped."""
+        view, lost = suspect.view, suspect.touches["lost"]
+        whole = _gain(suspect, lost, units)
+        choices = [suspect.own, view.sheet.keys()] if suspect.kind == "drop" else []
+        for names in choices:
+            facets = view.facets.of(names, suspicious)
+            for predicate, cost in Search(view, units, facets, within=lost).run(any_columns=names is suspect.own):
+                rows = predicate.mask(view.sheet) & lost
+                if (gain := _gain(suspect, rows, units)) - cost > max(whole, PRIOR):
+                    whole = gain - cost
+                    yield from self._described(suspect, units, "lost", rows, cost=cost + _TOUCH)
+
+    def _described(
+        self, suspect: Suspect, units: Units, touch: str, rows: Flags, known: Flags | None = None, cost: float = _TOUCH
+    ) -> Iterator[Candidate]:
+        choices = self.columns_to_prefer(suspect)
+        found = describe(suspect.view, rows, choices, known=known, pairs=suspect.compared)
+        is_hidden = len(suspect.view.sheet.readable(suspect.own)) < len(suspect.own)
+        if is_hidden and (found is None or found.fit < 0.9) and rows is suspect.touches.get(touch):
+            reached, gain = suspect.view.reach(rows, units), _gain(suspect, rows, units)
+            yield Candidate(suspect, EVERY_ROW, cost, rows, reached, gain, touch, is_described=False)
+        elif found:
+            # A loose description has to pay for itself: it was chosen among many.
+            price = cost if found.fit >= 0.9 else cost + 8 * found.predicate.size
+            yield self.evaluate(suspect, units, Account(found.predicate, price), touch if found.fit >= 0.9 else None)
+
+    def _carried(self, ranked: list[Candidate], units: Units) -> Iterator[Candidate]:
+        """The best predicates again at every step that has their columns, and each without one of its terms."""
+        best: dict[Predicate, Candidate] = {}
+        for candidate in ranked:
+            if len(best) < _CARRIED and candidate.net > 0.4 * ranked[0].net and candidate.predicate.columns:
+                best.setdefault(candidate.predicate, candidate)
+        for predicate, origin in best.items():
+            sheet = origin.suspect.view.sheet
+            places = [(sheet.ref, sheet.positions[str(name)]) for name in predicate.columns]
+            for suspect in self.suspects:
+                names = self.case.columns.names_at(suspect.view.sheet.ref, places)
+                if suspect is origin.suspect or None in names or suspect.kind in ("drop", "omission"):
+                    continue
+                if all(suspect.view.sheet.stored([str(name)]) for name in names):
+                    renamed = predicate.rename(dict(zip(predicate.columns, names, strict=True)))
+                    yield self.evaluate(suspect, units, Account(renamed, origin.cost))
+            terms = predicate.terms if isinstance(predicate, And) else ()
+            yield from (self.evaluate(origin.suspect, units, Account(term, origin.cost / len(terms))) for term in terms)
+
+    def reworded(self, candidate: Candidate, units: Units) -> Candidate:
+        """The same rows, without saying the failed check again."""
+        sheet, choices = candidate.suspect.view.sheet, self.columns_to_prefer(candidate.suspect)
+        if set(candidate.predicate.columns) <= set(choices[1]) or candidate.touch:
+            return candidate
+        found = describe(candidate.suspect.view, candidate.selected, choices[:2])
+        if found is None or found.fit < CLOSE or found.predicate.size > candidate.predicate.size + 4 or not len(sheet):
+            return candidate
+        return self.evaluate(candidate.suspect, units, Account(found.predicate, candidate.cost))
+
+
+def _gain(suspect: Suspect, rows: Flags, units: Units) -> float:
+    return float(units.gain(units.count(suspect.view.reach(rows, units))))
+
+
+def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.net)
+
+
+def _distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """One for each set of rows at each step, in the most telling words."""
+    kept: dict[tuple[object, ...], list[Candidate]] = {}
+    for candidate in candidates:
+        suspect = candidate.suspect
+        twins = kept.setdefault((suspect.ref, suspect.kind, suspect.loss and suspect.loss.ref), [])
+        for place, twin in enumerate(twins):
+            if agreement(twin.selected, candidate.selected) > 0.995 if _comparable(twin, candidate) else False:
+                if (candidate.touch and not twin.touch) or (not twin.predicate.columns and candidate.predicate.columns):
+                    candidate.cost = min(candidate.cost, twin.cost)
+                    twins[place] = candidate
+                break
+        else:
+            twins.append(candidate)
+    return _ranked(candidate for twins in kept.values() for candidate in twins)
+
+
+def _comparable(first: Candidate, second: Candidate) -> bool:
+    return np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows)
+
+
+def _widest(case: Case, suspects: list[Suspect]) -> set[Suspect]:
+    """The frames that are about to lose columns, or rows' identities: searched on all their columns."""
+    plain = {s.ref: s for s in suspects if not s.on_input and s.kind not in ("omission", "absence")}
+    held = {ref: {case.columns.identity(ref, at) for at in s.view.sheet.positions.values()} for ref, s in plain.items()}
+    later: dict[object, list[set[object]]] = {}
+    widest = []
+    for ref in reversed(case.order):
+        ahead = later.get(ref, [])
+        if ref in plain:
+            lost = min((len(held[ref] - other) for other in ahead), default=len(held[ref]))
+            overwrites = len(ahead) == 1 and len(ahead[0]) >= len(held[ref]) and lost == 1
+            if lost and not overwrites and plain[ref].kind != "source":
+                widest.append((lost, plain[ref]))
+            ahead = [set(held[ref])]
+        for _, edge, rows in case.graph.parents(ref):
+            if isinstance(rows, Picks):
+                later.setdefault(edge.parent, []).extend(ahead[:4])
+    widest.sort(key=lambda entry: -entry[0])
+    return {suspect for _, suspect in widest[:_WIDE_SEARCHES]}

@@ -1,0 +1,149 @@
+"""Finds a symptom's causes one at a time: search, weigh the rivals, set the winner's rows aside, and repeat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.blame.candidates import Candidate, Lineup
+from provenance._diagnosis.blame.clues import Clues, Round
+from provenance._diagnosis.blame.evidence import in_words, measure
+from provenance._diagnosis.blame.model import Model, pooled
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.flags import agreement, share
+from provenance._diagnosis.search.bits import Units
+from provenance._diagnosis.search.grow import Account
+from provenance._diagnosis.search.terms import MAX_SIZE
+from provenance._graph.rowmaps import Rows
+from provenance._predicates import Or
+
+_MOST_ROUNDS = 4
+_MOST_RIVALS = 40
+_NEARLY_ALL = 0.85
+_WORTH_SHOWING = 0.1  # of the probability, for an alternative
+
+
+class Contest(NamedTuple):
+    """The rival accounts of one cause."""
+
+    clues: list[Clues]
+    evidence: list[dict[str, float]]
+    alike: Rows  # for each pair: whether both name the same task and rows
+
+
+@dataclass
+class Cause:
+    candidate: Candidate
+    clues: Clues
+    confidence: float
+    measured: dict[str, float]
+    evidence: list[str]
+    alternatives: list[tuple[Clues, float]] = field(default_factory=list)
+
+
+def find_causes(case: Case, model: Model) -> list[Cause]:
+    lineup, units = Lineup(case), case.units
+    causes: list[Cause] = []
+    for _ in range(_MOST_ROUNDS):
+        contest = hold_contest(lineup, units, [cause.candidate for cause in causes])
+        if contest is None:
+            break
+        cause = _decided(contest, model)
+        cause.candidate = lineup.reworded(cause.candidate, units)
+        if not any(_merge(lineup, earlier, cause) for earlier in causes):
+            causes.append(cause)
+        units = units.without(cause.candidate.reached)
+        if cause.clues.round.leader is None or not units.bad.any():
+            break
+    return causes
+
+
+def hold_contest(lineup: Lineup, units: Units, earlier: list[Candidate]) -> Contest | None:
+    found = lineup.search(units)
+    if found and found[0].net > lineup.threshold:
+        search = Round(lineup, units, found[0], _par(lineup, found), earlier)
+        rivals = [candidate for candidate in found if _is_rival(candidate, search)]
+    elif not earlier:
+        search = Round(lineup, units, None, 1, earlier)
+        rivals = [c for c in lineup.wholesale(units) if _could_spoil_all(Clues(c, search))]
+    else:
+        return None
+    rivals = sorted(rivals, key=lambda candidate: candidate.touch != "differs")[:_MOST_RIVALS]
+    if not rivals:
+        return None
+    clues = [Clues(candidate, search) for candidate in rivals]
+    tasks = [lineup.case.graph.task(candidate.suspect.ref) for candidate in rivals]
+    alike = np.equal.outer(tasks, tasks)
+    for first, second in zip(*np.nonzero(alike), strict=True):
+        alike[first, second] = first == second or _say_the_same(rivals[first], rivals[second])
+    return Contest(clues, [measure(each) for each in clues], alike)
+
+
+def _par(lineup: Lineup, found: list[Candidate]) -> float:
+    """The failed check, said again, explains itself perfectly. A cause need only match the best other account."""
+    for candidate in found:
+        sheet = candidate.suspect.view.sheet
+        if not any(
+            lineup.case.columns.is_checked(sheet.ref, sheet.positions[str(n)]) for n in candidate.predicate.columns
+        ):
+            return max(candidate.net, 0.6 * found[0].net)
+    return found[0].net
+
+
+def _is_rival(candidate: Candidate, search: Round) -> bool:
+    """It must explain the same errors. Rows that a step singled out may explain them less sharply."""
+    assert search.leader is not None
+    shared = share(candidate.reached, search.leader.reached & search.units.bad)
+    if candidate.touch == "differs":
+        return shared >= 0.3 and candidate.gain > 2
+    return shared >= 0.4 and candidate.net > (0 if candidate.touch else 0.45 * search.par - 4)
+
+
+def _could_spoil_all(clues: Clues) -> bool:
+    """Errors without a pattern are noise, unless every row may be wrong."""
+    symptom, units = clues.case.symptom, clues.round.units
+    if clues.support < _NEARLY_ALL:
+        return False
+    if units.bad.mean() >= _NEARLY_ALL:
+        return True
+    if symptom.complete or (clues.changed < 0.5 and not (clues.is_new and clues.suspect.kind == "write")):
+        return False
+    return clues.is_edited or not clues.step.blind  # a mean taken out of pandas differs every day
+
+
+def _say_the_same(first: Candidate, second: Candidate) -> bool:
+    if np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows):
+        return agreement(first.selected, second.selected) >= 0.95
+    return agreement(first.reached, second.reached) >= 0.95
+
+
+def _decided(contest: Contest, model: Model) -> Cause:
+    shares = model.shares(contest.evidence)
+    winner, together = pooled(shares, contest.alike)
+    clues, measured = contest.clues[winner], contest.evidence[winner]
+    words = in_words(clues, measured, model.weights)
+    cause = Cause(clues.candidate, clues, model.confidence(together[winner]), measured, words)
+    shown = {clues.step.site}
+    for place in np.argsort(-shares, kind="stable"):
+        other = contest.clues[place]
+        odds = shares[place] if contest.alike[winner, place] else together[place]
+        if other.step.site not in shown and odds >= _WORTH_SHOWING * together[winner] and len(shown) < 4:
+            shown.add(other.step.site)
+            cause.alternatives.append((other, min(model.confidence(odds), cause.confidence)))
+    return cause
+
+
+def _merge(lineup: Lineup, earlier: Cause, later: Cause) -> bool:
+    """Two accounts at one step are one cause, joined by OR while that stays short."""
+    first, second = earlier.candidate, later.candidate
+    if first.suspect.ref != second.suspect.ref or first.suspect.on_input != second.suspect.on_input:
+        return False
+    both = first.predicate | second.predicate
+    if not set(both.columns) <= set(first.suspect.view.sheet.positions):
+        return False
+    is_open = first.touch != "differs" and first.is_described and second.is_described
+    if both.size <= MAX_SIZE and (not isinstance(both, Or) or len(both.terms) <= 3) and is_open:
+        earlier.candidate = lineup.evaluate(first.suspect, lineup.case.units, Account(both, first.cost + second.cost))
+    return True

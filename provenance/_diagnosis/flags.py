@@ -1,0 +1,21 @@
+"""Counting and comparing sets of rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from provenance._graph.rowmaps import Flags
+
+
+def count(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))
+
+
+def share(flags: Flags, among: Flags | None = None) -> float:
+    """How many of the rows, or of those `among` them, are flagged. Of no rows, none are."""
+    return count(flags) / max(len(flags), 1) if among is None else count(flags & among) / max(count(among), 1)
+
+
+def agreement(first: Flags, second: Flags) -> float:
+    """F1: 1 for the same rows, and 0 for none in common."""
+    return 2 * count(first & second) / max(count(first) + count(second), 1)

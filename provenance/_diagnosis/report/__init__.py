@@ -1,0 +1,1 @@
+"""Puts the results in the form that `_report/schema.json` describes."""

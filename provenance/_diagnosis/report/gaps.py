@@ -1,0 +1,40 @@
+"""What capture or the store couldn't show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.report.steps import Data
+from provenance._graph import Segment, Site
+
+
+def recorded_gaps(segments: Sequence[Segment]) -> list[Data]:
+    return [gap_entry(gap.reason, segment.attempt.task, gap.site) for segment in segments for gap in segment.gaps]
+
+
+def broken_trails(case: Case) -> Iterator[Data]:
+    """Where failing rows can't be followed further back. Missing rows could have been lost beyond any break."""
+    for ref, pairs in case.routes.pairs.items():
+        if case.graph.is_broken(ref):
+            rows = pairs.rows if len(case.symptom.missing) else pairs.rows[case.sample.wrong[pairs.units]]
+            if case.graph.orphans(ref, rows).any():
+                reason = "The trail of the failing rows ends here, though they came from somewhere else."
+                yield gap_entry(reason, case.graph.task(ref), case.graph.step(ref).site)
+
+
+def hidden_values(case: Case) -> Iterator[Data]:
+    """A search that found nothing proves little if it couldn't read the columns that bear on the check."""
+    hidden = {
+        column.name: True
+        for ref in case.order
+        for position, column in enumerate(case.graph.step(ref).columns)
+        if (column.masked or column.state == "absent") and column.name and case.columns.matters(ref, position)
+    }
+    if hidden:
+        names = ", ".join([*hidden][:5]) + ", ..." * (len(hidden) > 5)
+        yield gap_entry(f"These columns are masked or weren't stored, so they weren't searched: {names}.")
+
+
+def gap_entry(reason: str, task: str | None = None, site: Site | None = None) -> Data:
+    return {"reason": reason, "task": task, "file": site and site.file, "line": site and site.line}

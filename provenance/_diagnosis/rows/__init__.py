@@ -1,0 +1,1 @@
+"""Which rows of each step bear on a failed check."""

@@ -1,0 +1,114 @@
+"""Column lineage: which columns are the same under other names, and which bear on the checked ones."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from provenance._diagnosis.rows.symptoms import Symptom
+from provenance._graph import Column, Graph, Input, Ref, Step
+
+Place = tuple[Ref, int]  # a step's column
+
+
+class Columns:
+    def __init__(self, graph: Graph, order: list[Ref], symptom: Symptom) -> None:
+        """`order` has each step before its parents."""
+        self._graph = graph
+        self._links: dict[Place, Place] = {}
+        self._feeds: dict[Place, frozenset[str]] = defaultdict(frozenset)
+        self._steering: set[Place] = set()
+        checked = [
+            ((frame.ref, position), name)
+            for frame in symptom.frames
+            for position, name in enumerate(graph.step(frame.ref).names)
+            if name
+        ]
+        for place, name in checked:
+            self._feeds[place] |= {name}
+            if name in symptom.missing:
+                self._steering.add(place)
+        for ref in order:
+            self._pass_back(ref, graph.step(ref))
+        self.failing = frozenset(symptom.columns or (name for _, name in checked))
+        self._named = {self.identity(*place) for place, name in checked if name in symptom.columns}
+
+    def identity(self, ref: Ref, position: int) -> Place:
+        """The same for a column and all its copies."""
+        place = root = (ref, position)
+        while root in self._links:
+            root = self._links[root]
+        while place != root:
+            self._links[place], place = root, self._links[place]
+        return root
+
+    def feeds(self, ref: Ref, position: int) -> frozenset[str]:
+        """The checked columns whose values depend on this one."""
+        return self._feeds[ref, position]
+
+    def steers(self, ref: Ref, position: int) -> bool:
+        """Whether it decides which rows survive, match or share a group."""
+        return (ref, position) in self._steering
+
+    def matters(self, ref: Ref, position: int) -> bool:
+        return self.steers(ref, position) or bool(self.feeds(ref, position) & self.failing)
+
+    def is_checked(self, ref: Ref, position: int) -> bool:
+        """Whether this is a column that the failed check names."""
+        return self.identity(ref, position) in self._named
+
+    def names_at(self, ref: Ref, places: Iterable[Place]) -> list[str | None]:
+        """What this step calls each of these columns, if it has them."""
+        ours = defaultdict(list)
+        for position, name in enumerate(self._graph.step(ref).names):
+            ours[self.identity(ref, position)].append(name)
+        found = []
+        for theirs, position in places:
+            names, name = ours[self.identity(theirs, position)], self._graph.step(theirs).columns[position].name
+            found.append(name if name in names else next(filter(None, names), None))
+        return found
+
+    def joined_in(self, ref: Ref) -> frozenset[str]:
+        """The checked columns that depend on what a join's right side brought."""
+        columns = enumerate(self._graph.step(ref).columns)
+        brought = [self.feeds(ref, at) for at, column in columns if [copy.edge for copy in column.copies] == [1]]
+        return frozenset().union(*brought)
+
+    def _pass_back(self, ref: Ref, step: Step) -> None:
+        for position, column in enumerate(step.columns):
+            for edge, theirs in self._sources(step, column):
+                place = (step.edges[edge].parent, theirs)
+                self._feeds[place] |= self._feeds[ref, position]
+                if (ref, position) in self._steering:
+                    self._steering.add(place)
+            for edge, theirs in _same_values(step, column):
+                ours, other = self.identity(ref, position), self.identity(step.edges[edge].parent, theirs)
+                if ours != other:
+                    self._links[other] = ours
+        keys = [(edge.parent, key) for edge in step.edges for key in edge.keys]
+        self._steering.update(keys)
+        if step.operation == "join":
+            for place in keys:
+                self._feeds[place] |= self.joined_in(ref)
+        if step.edges and step.operation != "assign":
+            self._steering.update((step.edges[0].parent, position) for position in step.reads)
+
+    def _sources(self, step: Step, column: Column) -> Iterator[Input]:
+        yield from (*column.copies, *column.inputs)
+        if not column.written or not step.edges:
+            return
+        if step.operation == "assign":
+            yield from (Input(0, position) for position in step.reads)
+        if is_opaque(step, column) and (parent := self._graph.get(step.edges[0].parent)):
+            yield from (Input(0, position) for position in range(len(parent.columns)))
+
+
+def is_opaque(step: Step, column: Column) -> bool:
+    """Whether the column's values came from code that wasn't observed, and so may depend on any other."""
+    return step.operation == "assign" and step.blind and not column.inputs
+
+
+def _same_values(step: Step, column: Column) -> tuple[Input, ...]:
+    if not column.written:
+        return column.copies
+    return column.inputs if step.operation in ("read", "build", "link") or column.function == "key" else ()

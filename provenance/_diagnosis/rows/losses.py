@@ -1,0 +1,102 @@
+"""Links the rows that a step dropped to the checked rows that lack them, and to the rows labelled as missing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.rows.replay import Fate, Replay, dropped_rows
+from provenance._diagnosis.rows.routes import MAX_PAIRS, Pairs, Routes
+from provenance._diagnosis.rows.sheet import spread_over
+from provenance._diagnosis.rows.symptoms import Symptom
+from provenance._diagnosis.rows.twins import all_matches, encode_jointly
+from provenance._graph import Graph, Parent, Ref
+from provenance._graph.rowmaps import Rows
+
+_DROPPING = ("filter", "join", "take", "aggregate", "read")
+_MOST_REPLAYED = 60_000  # unless rows are labelled as missing, any one of which may be the one
+_MOST_ABSENT = 10_000
+
+
+class Loss(NamedTuple):
+    ref: Ref  # the step that dropped them
+    parent: Parent
+    pairs: Pairs  # the rows are the parent's
+
+
+class Losses(NamedTuple):
+    """After the sample's units come the missing keys, and then the `absent` rows that nobody said were missing."""
+
+    found: list[Loss]
+    absent: int
+
+
+def find_losses(graph: Graph, symptom: Symptom, routes: Routes, replay: Replay, units: int) -> Losses:
+    found, absent = [], 0
+    for ref, parent in _droppers(graph, symptom, routes):
+        rows = dropped_rows(parent)
+        if symptom.missing.empty:
+            rows = rows[spread_over(len(rows), _MOST_REPLAYED)]
+        if not len(rows):
+            continue
+        if symptom.whole_table:  # any row bears on the whole, so any unit will do
+            found.append(Loss(ref, parent, Pairs(np.zeros(len(rows), dtype=int), rows)))
+            continue
+        fate = replay.follow(ref, parent, rows)
+        parts = [_to_units(landed, routes.pairs[at]) for at, landed in fate.landings if at in routes.pairs]
+        missed, unmissed = match_missing(graph, symptom, fate)
+        parts.append(Pairs(missed.units + units, missed.rows))
+        if len(missed.units):
+            unmissed = unmissed.at(
+                np.isin(unmissed.units, spread_over(unmissed.units.max(initial=0) + 1, _MOST_ABSENT))
+            )
+            numbers, renumbered = np.unique(unmissed.units, return_inverse=True)
+            parts.append(Pairs(renumbered + units + len(symptom.missing) + absent, unmissed.rows))
+            absent += len(numbers)
+        if len((pairs := Pairs.merged(parts)).units):
+            found.append(Loss(ref, parent, pairs.at(spread_over(len(pairs.units), MAX_PAIRS))))
+    return Losses(found, absent)
+
+
+def match_missing(graph: Graph, symptom: Symptom, fate: Fate) -> tuple[Pairs, Pairs]:
+    """The dropped rows that would have had a missing key, by that key; and those with other keys, numbered."""
+    nothing = Pairs(np.arange(0), np.arange(0))
+    missed, unmissed = [nothing], [nothing]
+    for frame in symptom.frames:
+        ghosts, names = fate.arrivals.get(frame.ref), graph.step(frame.ref).names
+        if ghosts is None or not (keys := [c for c in ghosts.values if names[c] in symptom.missing]):
+            continue
+        ours: list[pd.Series] = [ghosts.values[c] for c in keys]
+        theirs = [symptom.missing[names[c]] for c in keys]
+        places, found = all_matches(ours, theirs, MAX_PAIRS * 10)
+        missed.append(Pairs(found, ghosts.origins[places]))
+        others = np.bincount(places, minlength=len(ghosts.origins)) == 0
+        _, numbers = np.unique(encode_jointly(ours, theirs).ours[others], return_inverse=True)
+        unmissed.append(Pairs(numbers + sum(len(part.units) for part in unmissed), ghosts.origins[others]))
+    return Pairs.merged(missed), Pairs.merged(unmissed)
+
+
+def _droppers(graph: Graph, symptom: Symptom, routes: Routes) -> Iterator[tuple[Ref, Parent]]:
+    """A dropped row harms a row that is there only by way of a group, or of a join that then finds no match."""
+    felt = set(routes.pairs) if len(symptom.missing) or symptom.whole_table else set()
+    for ref in routes.pairs:
+        step = graph.step(ref)
+        for parent in graph.parents(ref):
+            if ref in felt and step.operation in _DROPPING and not parent.edge.context:
+                yield ref, parent
+            is_optional = step.operation == "join" and step.how in ("outer", "left" if parent.number else "right")
+            if ref in felt or step.operation == "aggregate" or is_optional:
+                felt.add(parent.edge.parent)
+
+
+def _to_units(landed: Pairs, route: Pairs) -> Pairs:
+    order = np.argsort(route.rows, kind="stable")
+    first, last = (np.searchsorted(route.rows[order], landed.rows, side) for side in ("left", "right"))
+    counts: Rows = last - first
+    counts[np.cumsum(counts) > 10 * MAX_PAIRS] = 0
+    places = np.repeat(np.arange(len(counts)), counts)
+    positions = np.arange(len(places)) + (last - np.cumsum(counts))[places]
+    return Pairs(route.units[order[positions]], landed.units[places])

@@ -1,0 +1,221 @@
+"""Finds where dropped rows would have gone, by carrying their keys through the steps that followed.
+
+They would have joined a group, whose total is then too small; or filled an empty match; or reached the checked frame.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.rows.columns import Columns
+from provenance._diagnosis.rows.routes import Pairs
+from provenance._diagnosis.rows.sheet import Sheet, spread_over
+from provenance._diagnosis.rows.twins import all_matches, find_neighbours, find_twins, loosely
+from provenance._graph import Graph, Input, Parent, Ref
+from provenance._graph.rowmaps import Flags, Picks, Rows
+
+_MOST_GHOSTS = 2_000_000
+_EXAMPLES = 50_000  # of a step's real rows, to learn what it does
+
+
+class Ghosts(NamedTuple):
+    """Rows that aren't in a step, and the values that they would have there."""
+
+    origins: Rows  # the dropped row that each stands for
+    values: dict[int, pd.Series]  # by column, where known
+
+    def at(self, places: Rows | Flags) -> Ghosts:
+        return Ghosts(self.origins[places], {c: v.iloc[places].reset_index(drop=True) for c, v in self.values.items()})
+
+
+@dataclass
+class Fate:
+    landings: list[tuple[Ref, Pairs]] = field(default_factory=list)  # real rows, paired with dropped rows as the units
+    arrivals: dict[Ref, Ghosts] = field(default_factory=dict)  # by step
+
+
+def dropped_rows(parent: Parent) -> Rows:
+    if parent.edge.kind == "same":
+        return np.arange(0)
+    if isinstance(parent.rows, Picks):
+        kept = np.zeros(parent.rows.parent_rows + 1, dtype=bool)
+        kept[parent.rows.indexer] = True
+        return np.flatnonzero(~kept[:-1])
+    return np.flatnonzero(getattr(parent.rows, "members", np.arange(0)) < 0)  # a null key has no group
+
+
+class Replay:
+    def __init__(self, graph: Graph, order: list[Ref], columns: Columns) -> None:
+        """`order` has each step after its parents."""
+        self._graph, self._order, self._columns = graph, order, columns
+        self._examples: dict[Ref, Sheet] = {}
+
+    def follow(self, ref: Ref, parent: Parent, rows: Rows) -> Fate:
+        """What would have become of these rows of the parent, had the step kept them."""
+        source = parent.edge.parent
+        sheet = Sheet(self._graph, source, rows)
+        wanted = [c for c in range(len(sheet.step.columns)) if self._carries(source, c)]
+        ghosts = Ghosts(rows, {c: values for c in wanted if (values := sheet.at(c)) is not None})
+        fate = Fate()
+        if self._graph.step(ref).operation == "join":
+            fate.arrivals[ref] = self._forced_through_join(ref, parent, ghosts)
+        else:
+            fate.arrivals[ref] = self._copied(ref, parent.number, ghosts)
+        for child in self._order[self._order.index(ref) + 1 :]:
+            parts = [
+                self._cross(child, edge, fate.arrivals[edge.edge.parent], fate)
+                for edge in self._graph.parents(child)
+                if edge.edge.parent in fate.arrivals and not edge.edge.context
+            ]
+            if parts := [part for part in parts if len(part.origins)]:
+                fate.arrivals[child] = _stacked(parts)
+        return fate
+
+    def _carries(self, ref: Ref, position: int) -> bool:
+        return self._columns.steers(ref, position) and not self._graph.step(ref).columns[position].masked
+
+    def _cross(self, ref: Ref, parent: Parent, ghosts: Ghosts, fate: Fate) -> Ghosts:
+        operation = self._graph.step(ref).operation
+        if operation == "join":
+            return self._joined(ref, parent, ghosts, fate)
+        if operation == "aggregate":
+            return self._grouped(ref, parent, ghosts, fate)
+        if operation == "filter":
+            ghosts = ghosts.at(self._survivors(ref, parent, ghosts))
+        if operation == "assign" and parent.number:
+            return ghosts.at(np.arange(0))
+        return self._copied(ref, parent.number, ghosts)
+
+    def _copied(self, ref: Ref, edge: int, ghosts: Ghosts) -> Ghosts:
+        step, values = self._graph.step(ref), {}
+        for position, column in enumerate(step.columns):
+            if not self._carries(ref, position):
+                continue
+            passed = column.copies or (column.inputs if column.function == "key" else ())
+            if step.operation in ("read", "build", "link"):
+                passed = passed or column.inputs
+            if column.written and (computed := self._computed(ref, position, ghosts)) is not None:
+                values[position] = computed
+                continue
+            for source in passed:
+                if source.edge == edge and source.column in ghosts.values:
+                    values[position] = ghosts.values[source.column]
+        return Ghosts(ghosts.origins, values)
+
+    def _computed(self, ref: Ref, position: int, ghosts: Ghosts) -> pd.Series | None:
+        if self._graph.step(ref).operation != "assign":
+            return None
+        sheet = self._example(ref)
+        column = sheet.step.columns[position]
+        sources = list(dict.fromkeys([*column.inputs, *column.copies, *(Input(0, c) for c in sheet.step.reads)]))
+        outputs, inputs = sheet.at(position), [sheet.input(source) for source in sources]
+        if outputs is None or not len(outputs) or any(values is None for values in inputs):
+            return None
+        if any(source.edge or source.column not in ghosts.values for source in sources):
+            return None
+        ours = [ghosts.values[source.column] for source in sources]
+        twins = _likest(ours, inputs) if sources else np.zeros(len(ghosts.origins), dtype=int)
+        return outputs.reindex(twins).reset_index(drop=True)
+
+    def _survivors(self, ref: Ref, parent: Parent, ghosts: Ghosts) -> Flags:
+        """A row is kept unless the filter dropped every row with its values."""
+        reads, sheet = self._graph.step(ref).reads, self._example(parent.edge.parent)
+        inputs = [sheet.at(position) for position in reads]
+        if not reads or not ghosts.values.keys() >= set(reads) or any(values is None for values in inputs):
+            return np.ones(len(ghosts.origins), dtype=bool)
+        kept = ~np.isin(sheet.rows, dropped_rows(parent))
+        order = np.argsort(kept, kind="stable")  # of equal rows the last is the twin
+        twins = _likest([ghosts.values[c] for c in reads], [v.iloc[order] for v in inputs if v is not None])
+        return np.append(kept[order], True)[twins]
+
+    def _joined(self, ref: Ref, parent: Parent, ghosts: Ghosts, fate: Fate) -> Ghosts:
+        other = self._other_side(ref, parent)
+        keys = other and self._keys(parent, other, ghosts)
+        if other is None or not keys:
+            return self._copied(ref, parent.number, ghosts)
+        places, partners = all_matches(*keys, _MOST_GHOSTS)
+        if isinstance(parent.rows, Picks) and isinstance(other.rows, Picks):
+            waiting = np.flatnonzero(parent.rows.indexer < 0)  # real rows that found no match on this side
+            row_of = np.full(other.rows.parent_rows, -1)
+            row_of[other.rows.pick(waiting)] = waiting
+            landed = row_of[partners] >= 0
+            fate.landings.append((ref, Pairs(ghosts.origins[places[landed]], row_of[partners[landed]])))
+            lonely = np.flatnonzero(np.bincount(places, minlength=len(ghosts.origins)) == 0)
+            places, partners = places[~landed], partners[~landed]
+            if self._graph.step(ref).how in ("outer", "right" if parent.number else "left"):
+                places, partners = np.append(places, lonely), np.append(partners, np.full(len(lonely), -1))
+        return self._beside(ref, parent, ghosts.at(places), other, partners)
+
+    def _forced_through_join(self, ref: Ref, parent: Parent, ghosts: Ghosts) -> Ghosts:
+        """Rows that found no partner get the one whose key is merely spelled otherwise, if there is one."""
+        other = self._other_side(ref, parent)
+        keys = other and self._keys(parent, other, ghosts)
+        if other is None or not keys:
+            return self._copied(ref, parent.number, ghosts)
+        partners = find_twins(*([loosely(values) for values in side] for side in keys))
+        if not (partners >= 0).any():
+            return self._copied(ref, parent.number, ghosts)
+        return self._beside(ref, parent, ghosts, other, partners)
+
+    def _other_side(self, ref: Ref, parent: Parent) -> Parent | None:
+        return next((other for other in self._graph.parents(ref) if other.number != parent.number), None)
+
+    def _keys(self, parent: Parent, other: Parent, ghosts: Ghosts) -> tuple[list[pd.Series], list[pd.Series]] | None:
+        ours = [ghosts.values.get(key) for key in parent.edge.keys]
+        if not ours or len(ours) != len(other.edge.keys) or any(values is None for values in ours):
+            return None
+        theirs = [self._graph.values(other.edge.parent, key) for key in other.edge.keys]
+        return None if any(values is None for values in theirs) else (ours, theirs)
+
+    def _beside(self, ref: Ref, parent: Parent, ghosts: Ghosts, other: Parent, partners: Rows) -> Ghosts:
+        values = self._copied(ref, parent.number, ghosts).values
+        found = np.flatnonzero(partners >= 0)
+        for position, column in enumerate(self._graph.step(ref).columns):
+            theirs = dict(column.copies).get(other.number)
+            if theirs is None or not self._carries(ref, position):
+                continue
+            if (brought := self._graph.values(other.edge.parent, theirs, partners[found])) is not None:
+                brought = brought.set_axis(found).reindex(range(len(partners)))
+                is_alone = position not in values or len(found) == len(partners)
+                values[position] = brought if is_alone else values[position]
+        return Ghosts(ghosts.origins, values)
+
+    def _grouped(self, ref: Ref, parent: Parent, ghosts: Ghosts, fate: Fate) -> Ghosts:
+        ghosts = self._copied(ref, parent.number, ghosts)
+        sheet = Sheet(self._graph, ref)
+        keys = {c: values for c in ghosts.values if (values := sheet.at(c)) is not None}
+        if not keys:
+            return ghosts.at(np.arange(0))
+        places, groups = all_matches([ghosts.values[c] for c in keys], list(keys.values()), _MOST_GHOSTS)
+        fate.landings.append((ref, Pairs(ghosts.origins[places], groups)))
+        is_vague = len(keys) < len(parent.edge.keys)  # it may belong to one of those groups, or to a new one
+        return ghosts if is_vague else ghosts.at(np.bincount(places, minlength=len(ghosts.origins)) == 0)
+
+    def _example(self, ref: Ref) -> Sheet:
+        if ref not in self._examples:
+            self._examples[ref] = Sheet(self._graph, ref, spread_over(self._graph.step(ref).rows, _EXAMPLES))
+        return self._examples[ref]
+
+
+def _likest(ours: list[pd.Series], theirs: list[pd.Series]) -> Rows:
+    twins = find_twins(ours, theirs)
+    if len(ours) == 1 and (twins < 0).any():
+        below, above = find_neighbours(ours[0], theirs[0])
+        twins = np.where(twins >= 0, twins, np.where(below >= 0, below, above))
+    return twins
+
+
+def _stacked(parts: list[Ghosts]) -> Ghosts:
+    if len(parts) == 1:
+        return parts[0]
+    columns = defaultdict(list)
+    for part in parts:
+        for position, values in part.values.items():
+            columns[position].append(values)
+    shared = {c: pd.concat(each, ignore_index=True) for c, each in columns.items() if len(each) == len(parts)}
+    return Ghosts(np.concatenate([part.origins for part in parts]), shared)

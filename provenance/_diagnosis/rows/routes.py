@@ -1,0 +1,107 @@
+"""Walks checked rows back to every step that they came from, and a step's rows forward again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.rows.sheet import spread_over
+from provenance._graph import Graph, Parent, Ref
+from provenance._graph.rowmaps import Flags, Picks, Rows
+
+MAX_PAIRS = 400_000  # at one step
+
+
+class Pairs(NamedTuple):
+    """Which of a step's rows lead to which units, sorted by unit. A unit is a checked row, or an absent one."""
+
+    units: Rows
+    rows: Rows
+
+    def at(self, places: Rows | Flags) -> Pairs:
+        return Pairs(self.units[places], self.rows[places])
+
+    @classmethod
+    def merged(cls, parts: Iterable[Pairs]) -> Pairs:
+        units, rows = (np.concatenate(each).astype(np.int64) for each in zip(*parts, strict=True))
+        width = int(rows.max(initial=0)) + 1
+        return cls(*np.divmod(np.unique(units * width + rows), width))
+
+
+class TooManyPairsError(Exception):
+    def __init__(self, pairs: int) -> None:
+        self.pairs = pairs
+
+
+class _Arrival(NamedTuple):
+    detours: int  # how many groups and windows the way has passed through
+    child: Ref
+    pairs: Pairs  # of the child
+    parent: Parent
+
+
+@dataclass
+class Routes:
+    pairs: dict[Ref, Pairs] = field(default_factory=dict)
+    skipped: set[tuple[Ref, int]] = field(default_factory=set)  # edges, as the child and the edge's number
+
+
+def walk_back(graph: Graph, starts: Mapping[Ref, Pairs], *, budget: int | None = None) -> Routes:
+    """A step that is reached both directly and through a total that was joined back keeps the direct way only.
+
+    Otherwise each of its rows would lead to its whole group. With a `budget`, large groups raise `TooManyPairsError`,
+    so that the caller can try fewer; without, their members are thinned.
+    """
+    routes = Routes()
+    waiting: dict[Ref, list[_Arrival]] = defaultdict(list)
+    for ref in graph.ancestors(starts):
+        arrivals = waiting.pop(ref, [])
+        detours = 0 if ref in starts else min((arrival.detours for arrival in arrivals), default=0)
+        parts = [starts[ref]] if ref in starts else []
+        for arrival in arrivals:
+            if arrival.detours == detours and (pairs := _crossed(arrival, budget)) is not None:
+                parts.append(pairs)
+            else:
+                routes.skipped.add((arrival.child, arrival.parent.number))
+        if not parts:
+            continue
+        routes.pairs[ref] = pairs = parts[0] if len(parts) == 1 else Pairs.merged(parts)
+        for parent in graph.parents(ref):
+            is_detour = parent.edge.context or not isinstance(parent.rows, Picks)
+            waiting[parent.edge.parent].append(_Arrival(detours + is_detour, ref, pairs, parent))
+    return routes
+
+
+def _crossed(arrival: _Arrival, budget: int | None) -> Pairs | None:
+    pairs, rows = arrival.pairs, arrival.parent.rows
+    if not isinstance(rows, Picks):
+        size = int(rows.counts(pairs.rows).sum())
+        if size > MAX_PAIRS and size > 2 * rows.parent_rows:
+            return None  # many units share each group, so its members can't be told apart
+        if budget is not None and size > budget and size <= 2 * rows.parent_rows:
+            raise TooManyPairsError(size)
+    places, theirs = rows.back(pairs.rows)
+    crossed = Pairs(pairs.units[places], theirs)
+    return crossed.at(spread_over(len(places), MAX_PAIRS)) if len(places) > MAX_PAIRS else crossed
+
+
+def push_forward(
+    graph: Graph, order: Iterable[Ref], chosen: Mapping[Ref, Flags], skipped: Container[tuple[Ref, int]] = ()
+) -> dict[Ref, Flags]:
+    """Every row that descends from the chosen ones, along any edge but those `skipped`.
+
+    `order` has each step after its parents.
+    """
+    reached = dict(chosen)
+    for ref in order:
+        if not any(edge.parent in reached for edge in graph.step(ref).edges):
+            continue
+        for number, edge, rows in graph.parents(ref):
+            if edge.parent in reached and (ref, number) not in skipped:
+                flags = rows.forward(reached[edge.parent])
+                reached[ref] = reached[ref] | flags if ref in reached else flags
+    return reached

@@ -1,0 +1,127 @@
+"""Diagnoses one run, from its checks to the report's data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from provenance._diagnosis.blame.causes import find_causes
+from provenance._diagnosis.blame.model import fitted_model
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.report.features import feature_entries
+from provenance._diagnosis.report.findings import finding_entry
+from provenance._diagnosis.report.gaps import broken_trails, gap_entry, hidden_values, recorded_gaps
+from provenance._diagnosis.report.steps import Data
+from provenance._diagnosis.report.tasks import task_entries
+from provenance._diagnosis.rows.symptoms import find_symptoms
+from provenance._graph import Check, Graph, Ref, Segment, current_checks, current_segments
+
+
+class Run(NamedTuple):
+    run_id: str
+    segments: Sequence[Segment]
+
+
+def open_cases(graph: Graph, run: Run, baseline: Run | None) -> list[Case]:
+    """One for each failed check."""
+    before = baseline and (baseline.run_id, _all_steps(baseline))
+    return [Case(graph, symptom, before) for symptom in find_symptoms(graph, current_checks(graph, run.segments))]
+
+
+def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, progress: Callable[[str], None]) -> Data:
+    """The report's data, as `_report/schema.json` describes it."""
+    segments, checks = current_segments(run.segments), current_checks(graph, run.segments)
+    outputs = [
+        Ref(segment.id, step.id)
+        for segment in segments
+        for step in segment.steps.values()
+        if step.operation == "write" and step.dataset and step.dataset.kind != "object"
+    ]
+    progress("Tracing the failing rows")
+    cases = open_cases(graph, run, baseline)
+    findings: list[list[Data]] = []
+    features: list[Data] = []
+    blanks: list[Data] = []
+    for case in cases:
+        progress(f"Searching for the cause of {case.symptom.checks[0]}")
+        broken, causes = list(broken_trails(case)), find_causes(case, fitted_model())
+        findings.append([finding_entry(cause, outputs, is_broken=bool(broken)) for cause in causes])
+        features += feature_entries(case) if causes else []
+        blanks += broken if causes else [*broken, *hidden_values(case)]
+    progress("Explaining each task")
+    tasks = task_entries(graph, segments, max(cases, key=lambda case: case.symptom.wrong, default=None))
+    blanks += [gap_entry(problem) for problem in graph.problems.values()]
+    ranked = _one_per_cause(findings)
+    status, summary = _status(checks, segments, ranked, has_blanks=bool(blanks))
+    return {
+        "format": 1,
+        "pipeline": pipeline,
+        "run_id": run.run_id,
+        "status": status,
+        "summary": summary,
+        "checks": [_check_entry(graph, check) for check in checks],
+        "findings": ranked,
+        "features": sorted(_unique(features), key=lambda feature: -feature["errors"]),
+        "tasks": tasks,
+        "baseline": baseline and {"run_id": baseline.run_id},
+        "gaps": _unique([*blanks, *recorded_gaps(segments)]),
+    }
+
+
+def _all_steps(run: Run) -> list[Ref]:
+    return [Ref(segment.id, number) for segment in current_segments(run.segments) for number in segment.steps]
+
+
+def _check_entry(graph: Graph, check: Check) -> Data:
+    label, step = check.label, graph.step(check.label.target)
+    return {
+        "name": label.check,
+        "task": check.segment.attempt.task,
+        "kind": label.kind,
+        "rows": step.rows,
+        "failed": label.failed,
+        "complete": label.complete,
+        "columns": [step.columns[position].name for position in label.columns],
+    }
+
+
+def _one_per_cause(by_check: list[list[Data]]) -> list[Data]:
+    """Each check's main cause comes before any lesser one. A cause that fails several checks is told once."""
+    ranked = [(turn, -finding["confidence"], finding) for each in by_check for turn, finding in enumerate(each)]
+    kept: list[Data] = []
+    for *_, finding in sorted(ranked, key=lambda entry: entry[:2]):
+        if twin := next((other for other in kept if _is_same_cause(other, finding)), None):
+            twin["checks"] = list(dict.fromkeys([*twin["checks"], *finding["checks"]]))
+        else:
+            kept.append(finding)
+    return kept
+
+
+def _is_same_cause(first: Data, second: Data) -> bool:
+    if (first["task"], first["step"]) != (second["task"], second["step"]):
+        return False
+    ours, theirs = first["predicate"], second["predicate"]
+    return bool(ours["columns"] == theirs["columns"] or first["headline"] == second["headline"])
+
+
+def _status(checks: list[Check], segments: list[Segment], findings: list[Data], *, has_blanks: bool) -> tuple[str, str]:
+    failed = len({check.label.check for check in checks if check.label.failed})
+    opening = f"{failed} check{'s' * (failed != 1)} failed"
+    crashed = next((segment for segment in segments if segment.error), None)
+    if not failed and crashed:
+        return "incomplete", f"Task {crashed.attempt.task} ended with {crashed.error}, and no check marked any rows."
+    if has_blanks and failed:
+        return "incomplete", f"{opening}, and part of the lineage is missing, so the cause may lie out of sight."
+    if has_blanks:
+        return "incomplete", "Part of the run isn't in the store. No check in the rest failed."
+    if not checks:
+        return "unchecked", "No check was recorded, so there is nothing to explain."
+    if not failed:
+        return "passed", "Every check passed."
+    if not findings:
+        return "no_systematic_cause", f"{opening}, with no systematic cause: the failing rows have nothing in common."
+    return "explained", f"{opening}; {len(findings)} cause{'s' * (len(findings) != 1)} found."
+
+
+def _unique(entries: list[Data]) -> list[Data]:
+    return list({repr(entry): entry for entry in entries}.values())

@@ -1,0 +1,1 @@
+"""Finds the predicate that best tells wrong rows from the others."""

@@ -1,0 +1,50 @@
+"""Puts a known set of rows into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.flags import agreement
+from provenance._diagnosis.search.bits import Units
+from provenance._diagnosis.search.grow import Search
+from provenance._diagnosis.search.view import View
+from provenance._graph.rowmaps import Flags
+from provenance._predicates import EVERY_ROW, Predicate
+
+CLOSE = 0.98
+_PRICE = 0.3  # the rows are known, so there is no chance fit to guard against: only length
+
+
+class Description(NamedTuple):
+    predicate: Predicate
+    selected: Flags
+    fit: float  # F1 against the rows described
+
+
+def describe(
+    view: View,
+    rows: Flags,
+    choices: Iterable[Sequence[str]],
+    *,
+    known: Flags | None = None,
+    pairs: Sequence[tuple[str, str]] = (),
+) -> Description | None:
+    """With the first of the `choices` of columns that comes close, else the closest. Only `known` rows count."""
+    known = np.ones(len(rows), dtype=bool) if known is None else known | rows
+    if rows[known].all():
+        return Description(EVERY_ROW, np.ones(len(rows), dtype=bool), 1.0)
+    view, units = view.row_by_row(), Units(rows.astype(np.int8), known)
+    best = None
+    for names in dict.fromkeys(map(tuple, choices)):
+        facets = [*view.facets.of(names, rows), *view.facets.comparisons(pairs)]
+        for predicate, _ in Search(view, units, facets, price=_PRICE).run(any_columns=True):
+            selected = predicate.mask(view.sheet)
+            fit = agreement(selected[known], rows[known])
+            if best is None or fit > best.fit + 0.01:
+                best = Description(predicate, selected, fit)
+        if best and best.fit >= CLOSE:
+            break
+    return best

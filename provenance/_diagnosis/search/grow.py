@@ -1,0 +1,114 @@
+"""Grows predicates greedily: up to three conjunctions joined by OR, each of up to three terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.search.bits import Units
+from provenance._diagnosis.search.facets import Facet
+from provenance._diagnosis.search.terms import MAX_SIZE, Scan, Term
+from provenance._diagnosis.search.view import Scope, View
+from provenance._graph.rowmaps import Flags
+from provenance._predicates import Predicate, all_of, any_of
+
+_MOST_TERMS = 3
+_NEXT_TERM = 2.0  # bits
+
+Conjunction = list[Term]
+
+
+class Account(NamedTuple):
+    """A predicate, and the bits that it takes to state."""
+
+    predicate: Predicate
+    cost: float
+
+
+class Search:
+    def __init__(
+        self, view: View, units: Units, facets: Sequence[Facet], *, within: Flags | None = None, price: float = 1.0
+    ) -> None:
+        """Only the rows `within` can be selected. A low `price` buys a closer fit with a longer predicate."""
+        self._view, self._units, self._facets, self._price = view, units, facets, price
+        self._within = np.ones(len(view.sheet), dtype=bool) if within is None else within
+        self._choice = math.log2(max(len({facet.columns[0] for facet in facets}), 1)) + _NEXT_TERM
+
+    def run(self, starts: int = 1, *, any_columns: bool = False) -> list[Account]:
+        """One account from each of the best first terms. An OR keeps to the columns already used, unless told."""
+        accounts = []
+        for first in self._offers(self._facets, [], [], starts):
+            clauses = [self._completed([first], [])]
+            used = {name for term in clauses[0] for name in term.facet.columns}
+            facets = [facet for facet in self._facets if any_columns or used >= set(facet.columns)]
+            while len(clauses) < _MOST_TERMS and (more := self._offers(facets, [], clauses, 1, promising=True)):
+                wider = [*clauses, self._completed(more, clauses)]
+                if self._net(wider) <= self._net(clauses):
+                    break
+                clauses = [self._refitted(wider[0], wider[1:]) or wider[0], *wider[1:]]
+            predicate = any_of(all_of(term.atom for term in clause) for clause in clauses)
+            accounts.append(Account(predicate, _cost(clauses)))
+        return list(dict.fromkeys(accounts))
+
+    def atoms(self, most: int) -> list[Predicate]:
+        """The best single conditions, each on other columns."""
+        return [term.atom for term in self._offers(self._facets, [], [], most)]
+
+    def _completed(self, terms: Conjunction, others: list[Conjunction]) -> Conjunction:
+        for _ in range(_MOST_TERMS):
+            if len(terms) == _MOST_TERMS or not (more := self._offers(self._facets, terms, others, 1, promising=True)):
+                break
+            longer = self._refitted([*terms, *more], others)
+            if not longer or self._net([*others, longer]) <= self._net([*others, terms]):
+                break
+            terms = longer
+        return terms
+
+    def _refitted(self, terms: Conjunction, others: list[Conjunction]) -> Conjunction:
+        """Each term fitted again, or dropped, given the rest."""
+        for term in list(terms):
+            rest = [other for other in terms if other is not term]
+            options = [terms, *([*rest, new] for new in self._offers([term.facet], rest, others, 1))]
+            terms = max([*options, rest] if rest else options, key=lambda option: self._net([*others, option]))
+        return terms
+
+    def _offers(
+        self, facets: Sequence[Facet], terms: Conjunction, others: list[Conjunction], most: int, promising: bool = False
+    ) -> list[Term]:
+        """The best terms to add to `terms`, each on other columns. If `promising`, none where nothing could pay."""
+        room = MAX_SIZE - sum(term.atom.size + term.atom.nulls for clause in [terms, *others] for term in clause)
+        settled = self._view.reach(self._selected(others), self._units) if others else None
+        scope = Scope(self._view, self._units, self._selected([terms]), settled)
+        if room < 1 or not scope.bad:
+            return []
+        if (
+            promising
+            and scope.ceiling - self._gain([*others, terms] if terms else others) < self._price * self._choice + 1
+        ):
+            return []
+        offers = [(offer, facet) for facet in facets if (offer := Scan(facet, scope, room, self._price).best())]
+        offers.sort(key=lambda entry: self._price * (entry[0].cost + entry[1].cost) - entry[0].gain)
+        found: dict[tuple[str, ...], Term] = {}
+        for offer, facet in offers:
+            if len(found) < most and offer.gain > 0 and facet.columns not in found:
+                atom, codes = offer.build()
+                found[facet.columns] = Term(atom, codes[facet.codes], offer.cost + facet.cost + self._choice, facet)
+        return list(found.values())
+
+    def _selected(self, clauses: list[Conjunction]) -> Flags:
+        each = [np.logical_and.reduce([self._within, *(term.selected for term in clause)]) for clause in clauses]
+        selected: Flags = np.logical_or.reduce(each)
+        return selected
+
+    def _gain(self, clauses: list[Conjunction]) -> float:
+        return float(self._units.gain(self._units.count(self._view.reach(self._selected(clauses), self._units))))
+
+    def _net(self, clauses: list[Conjunction]) -> float:
+        return self._gain(clauses) - self._price * _cost(clauses)
+
+
+def _cost(clauses: list[Conjunction]) -> float:
+    return sum(term.cost for clause in clauses for term in clause) - _NEXT_TERM

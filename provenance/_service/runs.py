@@ -1,0 +1,141 @@
+"""Diagnoses the runs in a store, and finds their reports again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from provenance._diagnosis import Run, explain_run
+from provenance._errors import InputError, NotFoundError
+from provenance._graph import Check, Graph, current_checks, current_segments
+from provenance._report import Report
+from provenance._store import Store
+
+Location = Store | str | os.PathLike[str] | None
+_MOST_EARLIER = 50  # runs that are looked at for a baseline
+
+
+class RunSummary(NamedTuple):
+    pipeline: str
+    run_id: str
+    started: str  # ISO 8601, UTC
+    tasks: list[str]
+    status: str  # its report's, or "failed" where failed checks await a diagnosis
+
+
+def diagnose(
+    pipeline: str, run_id: str | None = None, store: Location = None, baseline: str | Literal[False] | None = None
+) -> Report:
+    """Explain a run's failed checks, and store the report.
+
+    `run_id` defaults to the pipeline's latest run. `baseline` names a good run to compare with. Left out, it is the
+    latest earlier run in which the same check passed, of the same partition if there is one; `False` means none.
+    """
+    return diagnose_run(pipeline, run_id, store, baseline)
+
+
+def diagnose_run(
+    pipeline: str,
+    run_id: str | None = None,
+    store: Location = None,
+    baseline: str | Literal[False] | None = None,
+    *,
+    progress: Callable[[str], None] | None = None,
+) -> Report:
+    """`diagnose`, with a callback that is told each stage."""
+    opened = Store.of(store)
+    graph = Graph(opened)
+    run_id = _or_latest(opened, pipeline, run_id)
+    listed = opened.segments(pipeline, run_id)
+    run = Run(run_id, [segment for segment in map(graph.segment, listed) if segment])
+    if baseline is None:
+        before = _last_good_run(opened, pipeline, run, current_checks(graph, run.segments))
+    elif baseline is False:
+        before = None
+    elif not isinstance(baseline, str) or baseline == run_id:
+        raise InputError(f"baseline must be the id of another run, or False for none, not {baseline!r}.")
+    else:
+        before = read_run(opened, pipeline, baseline)
+    data = explain_run(graph, pipeline, run, before, progress or (lambda _: None)) | {"segments": listed}
+    return Report(data, location=opened.save_report(pipeline, run_id, data, Report(data).to_html()).html_url)
+
+
+def load_report(pipeline: str, run_id: str | None = None, store: Location = None) -> Report:
+    """The stored report of a run or, without `run_id`, of the latest run that has one."""
+    opened = Store.of(store)
+    run_ids = [first.attempt.run_id for first in opened.runs(pipeline)] if run_id is None else [run_id]
+    for each in run_ids:
+        if stored := opened.report(pipeline, each):
+            return Report(stored.data, location=stored.html_url)
+    opened.segments(pipeline, run_ids[0])  # raises if there is no such run
+    raise NotFoundError(f"Run {run_ids[0]!r} of pipeline {pipeline!r} has no report yet. Diagnose it first.")
+
+
+def list_runs(pipeline: str | None = None, store: Location = None) -> list[RunSummary]:
+    """Newest first."""
+    opened = Store.of(store)
+    firsts = [first for name in ([pipeline] if pipeline else opened.pipelines()) for first in opened.runs(name)]
+    summaries = []
+    for first in sorted(firsts, key=lambda segment: segment.id, reverse=True):
+        name, run_id = first.attempt.pipeline, first.attempt.run_id
+        run = read_run(opened, name, run_id)
+        tasks = [segment.attempt.task for segment in current_segments(run.segments) if not segment.attempt.implicit]
+        summaries.append(
+            RunSummary(name, run_id, first.started, list(dict.fromkeys(tasks)), _status(opened, name, run))
+        )
+    return summaries
+
+
+def read_run(store: Store, pipeline: str, run_id: str) -> Run:
+    """Segments that can't be read are left out."""
+    return Run(run_id, [segment for segment in map(Graph(store).segment, store.segments(pipeline, run_id)) if segment])
+
+
+def _or_latest(store: Store, pipeline: str, run_id: str | None) -> str:
+    return store.runs(pipeline)[0].attempt.run_id if run_id is None else run_id
+
+
+def _status(store: Store, pipeline: str, run: Run) -> str:
+    stored = store.report(pipeline, run.run_id)
+    if stored and stored.data.get("segments") == store.segments(pipeline, run.run_id):
+        return str(stored.data["status"])
+    checks = current_checks(Graph(store), run.segments)
+    if any(check.label.failed for check in checks):
+        return "failed"
+    if any(segment.error for segment in current_segments(run.segments)):
+        return "incomplete"
+    return "passed" if checks else "unchecked"
+
+
+def _last_good_run(store: Store, pipeline: str, run: Run, checks: list[Check]) -> Run | None:
+    """The best is one in which every check that now fails passed, and the next best one in which the first did."""
+    failed = [check for check in checks if check.label.failed]
+    if not failed:
+        return None
+    segment, label = failed[0]
+    start = run.segments[0].id
+    if label.by == "assert":
+        earlier = (first for first in store.runs(pipeline) if first.id < start)
+    else:
+        earlier = (passed for passed in store.passes(pipeline, label.check, start))
+    run_ids = [each for each in dict.fromkeys(s.attempt.run_id for s in earlier) if each != run.run_id]
+    best: tuple[tuple[bool, bool], Run] | None = None
+    for run_id in run_ids[:_MOST_EARLIER]:
+        other = read_run(store, pipeline, run_id)
+        passed = [_passed(store, other, check) for check in failed]
+        merit = any(each.attempt.partition == segment.attempt.partition for each in other.segments), all(passed)
+        if passed[0] and (best is None or merit > best[0]):
+            best = merit, other
+            if all(merit):
+                break
+    return best and best[1]
+
+
+def _passed(store: Store, run: Run, check: Check) -> bool:
+    """An assert is recorded only when it fails, so it passed if its task ended well."""
+    theirs = [label for _, label in current_checks(Graph(store), run.segments) if label.check == check.label.check]
+    if check.label.by != "assert":
+        return bool(theirs) and not any(label.failed for label in theirs)
+    ends = [s.error for s in current_segments(run.segments) if s.attempt.task == check.segment.attempt.task]
+    return bool(ends) and not any(ends) and not any(label.failed for label in theirs)
