@@ -1,11 +1,14 @@
 """The beginnings and endings that group paths, addresses and codes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+
+import pandas as pd
 
 from provenance._predicates import EndsWith, StartsWith
 
 _SEPARATOR = r"/\\\-_.:| "
+_SEPARATORS = re.compile(f"[{_SEPARATOR}]")
 _PROBED = 200
 _FEWEST_VALUES = 4
 
@@ -17,12 +20,13 @@ _CODE_ENDING = re.compile(r"([A-Za-z]{2})\Z")
 _CODE = re.compile(r"[A-Z0-9][A-Z0-9 \-]*")
 
 
-def affixes(texts: Sequence[str]) -> Iterator[tuple[type[StartsWith | EndsWith], list[str | None]]]:
+def affixes(texts: pd.Index) -> Iterator[tuple[type[StartsWith | EndsWith], list[str | None]]]:
     """Each useful way to group these distinct texts, with the affix of each text."""
     if len(texts) < _FEWEST_VALUES:
         return
-    probe = list(texts[:: max(1, len(texts) // _PROBED)])
-    starts, endings = _SEGMENTS, _ENDINGS
+    probe = texts[:: max(1, len(texts) // _PROBED)].tolist()
+    depth = max(len(_SEPARATORS.findall(text)) for text in probe)
+    starts, endings = _SEGMENTS[:depth], _ENDINGS
     # The first letters of a word or a name mean nothing; those of a postcode or a part number do.
     if sum(bool(_CODE.fullmatch(text)) and not text.isalpha() for text in probe) > len(probe) / 2:
         starts, endings = [*starts, *_CODE_STARTS], [*endings, _CODE_ENDING]
@@ -30,11 +34,12 @@ def affixes(texts: Sequence[str]) -> Iterator[tuple[type[StartsWith | EndsWith],
     for test, patterns in ((StartsWith, starts), (EndsWith, endings)):
         for pattern in patterns:
             found = _captured(pattern, probe)
-            numbers: dict[str | None, int] = {}
-            grouping = tuple(numbers.setdefault(affix, len(numbers)) for affix in found)
-            if 1 < len(numbers) <= 0.75 * len(probe) and grouping not in seen:
+            if not 1 < len(set(found)) <= 0.75 * len(probe):
+                continue
+            grouping = tuple(map(found.index, found))
+            if grouping not in seen:
                 seen.add(grouping)
-                yield test, _captured(pattern, list(texts))
+                yield test, _captured(pattern, texts.tolist())
 
 
 def _captured(pattern: re.Pattern[str], texts: list[str]) -> list[str | None]:

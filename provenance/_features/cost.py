@@ -18,6 +18,9 @@ def _x_log_x(counts: Any) -> Any:
     return counts * np.log2(np.maximum(counts, 1))
 
 
+_SMALL_X_LOG_X = _x_log_x(np.arange(2**16))
+
+
 def entropy(errors: Any, rows: Any) -> Any:
     """The bits that say which of `rows` rows are the `errors` wrong ones. Takes counts or arrays of them."""
     return _x_log_x(rows) - _x_log_x(errors) - _x_log_x(rows - errors)
@@ -30,5 +33,9 @@ def feature_cost(errors: Any, rows: Any, alpha: float = ALPHA) -> Any:
 
 def gain(errors: Any, rows: Any, all_errors: int, all_rows: int) -> Any:
     """The bits saved by giving these rows an error rate of their own. Nothing, unless it is above the others'."""
-    saved = entropy(all_errors, all_rows) - entropy(errors, rows) - entropy(all_errors - errors, all_rows - rows)
-    return saved * (errors * float(all_rows) > rows * float(all_errors))
+    # The search spends its time here, always on a sample, whose counts are small enough to look up.
+    f = _SMALL_X_LOG_X.__getitem__ if all_rows < len(_SMALL_X_LOG_X) else _x_log_x
+    right, all_right = rows - errors, all_rows - all_errors
+    before = f(all_rows) - f(all_errors) - f(all_right)
+    after = f(rows) - f(errors) - f(right) + f(all_rows - rows) - f(all_errors - errors) - f(all_right - right)
+    return (before - after) * (errors * float(all_rows) > rows * float(all_errors))

@@ -82,7 +82,7 @@ def _round(
     dimensions = [dimension for dimension in dimensions if dimension.codes.min() < dimension.codes.max()]
     if not dimensions:
         return []
-    space = Space(dimensions, sample.wrong)
+    space = Space(dimensions, sample.wrong, sample.weights)
     chosen = select_features(space, sets=sets, slack=0 if sample.is_whole else _SAMPLING_SLACK)
     variants = [[terms] if sample.is_whole else _variants(space, terms) for terms in chosen]
     groups = [

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Dimension:
     affix: type[StartsWith | EndsWith] | None = None  # the values are affixes, and "null" is having none
     parent: "Dimension | None" = None  # a value is known only together with its parent's, as a month with its year
 
-    @property
+    @cached_property
     def null(self) -> int:
         return len(self.values)
 
@@ -73,7 +74,7 @@ def _has_order(values: pd.Series) -> bool:
     if values.dtype == object and (kind := pd.api.types.infer_dtype(values)) != "string":
         return kind in _ORDERED_OBJECTS
     # Dates that were never parsed sort rightly as text.
-    first = values.iloc[:20].dropna().tolist()
+    first = [value for value in values.array[:20].tolist() if pd.isna(value) is not True]
     return bool(first) and all(isinstance(text, str) and _ISO_DATE.fullmatch(text) for text in first)
 
 
@@ -98,7 +99,7 @@ def derived_dimensions(column: Dimension) -> Iterator[Dimension]:
     if kind in ("date", "datetime") and column.ordered and column.null:
         yield from _calendar(column)
     elif kind == "string":
-        for test, found in affixes(column.values.array):
+        for test, found in affixes(column.values):
             codes, distinct = encode(pd.Series([*found, None], dtype=object))
             yield Dimension(column.operand, codes[column.codes], distinct, surcharge=_DERIVED, affix=test)
 

@@ -9,7 +9,6 @@ from provenance._features.cost import Floats, Ints
 
 Gain = Callable[[Any, Any], Any]
 
-LARGEST_SET = 10
 _LARGEST_EXCLUSION = 3
 _CUTS = 24
 
@@ -40,6 +39,8 @@ def fit_ranges(wrong: Ints, right: Ints, top: int, gain: Gain, to_beat: float) -
     lasts = np.minimum(firsts + step, len(edges)) - 1
     grid = between(firsts[:, None], lasts)
     row, column = np.unravel_index(grid.argmax(), grid.shape)
+    if grid[row, column] < to_beat / 2:
+        return
     first, last = int(firsts[row]), int(lasts[column])
     for _ in range(2 if step > 1 else 0):
         near = np.arange(max(first - step, 0), min(first + step, last) + 1)
@@ -54,14 +55,16 @@ def fit_ranges(wrong: Ints, right: Ints, top: int, gain: Gain, to_beat: float) -
     yield 0, int(edges[last]), float(gain(errors_through[last], rows_through[last]))
 
 
-def fit_set(errors: Ints, rows: Ints, gains: Floats, bits: float, gain: Gain) -> Iterator[tuple[Ints, float]]:
+def fit_set(
+    errors: Ints, rows: Ints, gains: Floats, bits: float, gain: Gain, longest: int
+) -> Iterator[tuple[Ints, float]]:
     """The values that are best taken together, when each costs `bits`, with their gain."""
     worthy = np.flatnonzero((gains > bits) & (errors >= 2))
     if len(worthy) < 2:
         return
     by_gain = worthy[np.argsort(-gains[worthy], kind="stable")]
     by_rate = by_gain[np.argsort(-errors[by_gain] / rows[by_gain], kind="stable")]
-    for order in (by_rate[:LARGEST_SET], by_gain[:LARGEST_SET]):
+    for order in (by_rate[:longest], by_gain[:longest]):
         together = gain(np.cumsum(errors[order]), np.cumsum(rows[order]))
         size = int((together - bits * np.arange(len(order))).argmax()) + 1
         if size > 1:

@@ -1,7 +1,6 @@
 """Looks for one good feature among the rows that no other feature has taken."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,19 @@ from provenance._predicates import Mask
 MOST_TERMS = 4
 _BEAM_WIDTHS = (32, 12, 12)
 _LEAST_STEP = 1e-6
+# A further term must drop a fifth of a feature's rows, or nearly all of its right ones.
+_MOST_KEPT, _MOST_RIGHT_KEPT = 0.8, 0.2
+_PLAINER_SHARE = 0.75
+
+
+def is_wordy(terms: Terms) -> bool:
+    """Whether it lists more values than can be taken in at a glance: fewer, beside other conditions."""
+    values = sum(len(term.codes) - 1 for term in terms if term.kind != "range") + 1
+    return values > _longest_list(len(terms))
+
+
+def _longest_list(terms: int) -> int:
+    return 10 if terms == 1 else 5
 
 
 class Search:
@@ -23,6 +35,7 @@ class Search:
     def __init__(self, space: Space, free: Mask, *, sets: bool) -> None:
         self.space, self.free, self.sets = space, free, sets
         self.errors, self.rows = space.tally(free)
+        self._known_counts: dict[Terms, tuple[Ints, Ints]] = {}
         self._best_terms: dict[Terms, list[tuple[float, Term]]] = {}
 
     def gain(self, errors: Any, rows: Any) -> Any:
@@ -30,21 +43,36 @@ class Search:
 
     def net(self, terms: Terms) -> float:
         errors, rows = self.space.tally(self.space.mask(terms) & self.free)
+        if is_wordy(terms):
+            return -np.inf
+        if len(terms) > 1 and any(self._is_slight(terms - {term}, errors, rows) for term in terms):
+            return -np.inf
         # In a table too small for anything to earn its price, an account of exactly the wrong rows is still the answer.
         waived = FEATURE_BITS - 2 if 1 < errors == rows == self.space.wrong else 0
         return float(self.gain(errors, rows)) - self.space.total_price(terms) + waived
 
+    def _is_slight(self, base: Terms, errors: int, rows: int) -> bool:
+        """Whether the term that narrows `base` to these counts only trims it.
+
+        Real rows are never independent, so in a large table nearly any trimming is worth its bits, but not its words.
+        """
+        base_errors, base_rows = self.space.tally(self.space.mask(base) & self.free)
+        right, base_right = rows - errors, base_rows - base_errors
+        kept, whole = np.dot([(errors, right), (base_errors, base_right)], self.space.weights)
+        return bool(kept > _MOST_KEPT * whole and right >= _MOST_RIGHT_KEPT * base_right)
+
     def _rows(self, terms: Terms) -> Ints:
         return np.flatnonzero(self.space.mask(terms) & self.free)
 
-    @cached_property
     def _root_counts(self) -> tuple[Ints, Ints]:
         errors, rows = self.space.root_counts
         taken_errors, taken_rows = self.space.count_items(np.flatnonzero(~self.free))
         return errors - taken_errors, rows - taken_rows
 
     def _counts(self, terms: Terms) -> tuple[Ints, Ints]:
-        return self.space.count_items(self._rows(terms)) if terms else self._root_counts
+        if terms not in self._known_counts:
+            self._known_counts[terms] = self.space.count_items(self._rows(terms)) if terms else self._root_counts()
+        return self._known_counts[terms]
 
     def candidates(self) -> list[Terms]:
         """A beam search, from the whole table down to three terms."""
@@ -79,21 +107,35 @@ class Search:
             bases = [terms - {term} for term in sorted(terms)]
             moves = [base for base in bases if base]
             for base in [*bases, terms] if len(terms) < MOST_TERMS else bases:
-                moves += [base | {term} for _, term in self.best_terms(base)[:1]]
+                moves += [base | {term} for _, term in self.best_terms(base)[:2]]
             nets = [self.net(move) for move in moves]
             if not moves or max(nets) <= net + _LEAST_STEP:
                 return terms
             net = max(nets)
             terms = moves[nets.index(net)]
 
-    def best_child(self, parent: Terms) -> Terms | None:
-        """The part of `parent` with one more value that is worth most, if any is worth its price."""
-        errors, rows = self._counts(parent)
-        all_errors, all_rows = self.space.tally(self.space.mask(parent) & self.free)
-        # Within the parent, so that a value which nearly all its rows have doesn't win for its size alone.
-        contrast = gain(errors, rows, all_errors, all_rows) - self.space.prices
-        child = parent | {self.space.items[contrast.argmax()]}
-        return child if contrast.max() > 0 and self.net(child) > 0 else None
+    def reworded(self, terms: Terms) -> Terms:
+        """Names what a range of numbers only stands for, such as the airports at some distance, if that fits nearly as well."""
+        for term in sorted(terms):
+            if term.kind != "range" or self.space.dimensions[term.dimension].values.dtype.kind not in "iuf":
+                continue
+            base = terms - {term}
+            floor, full = (self.gain(*self.space.tally(self.space.mask(some) & self.free)) for some in (base, terms))
+            for bits, other in self._named_terms(base):
+                enough = bits + self.space.price(other) - floor >= _PLAINER_SHARE * (full - floor)
+                if enough and self.net(base | {other}) > 0:
+                    return self.reworded(base | {other})
+        return terms
+
+    def purest_part(self, parent: Terms) -> Terms:
+        """Narrows `parent` by the value that best sets its wrong rows apart, for as long as one is worth its price."""
+        while len(parent) < MOST_TERMS:
+            whole = self.space.tally(self.space.mask(parent) & self.free)
+            contrast = gain(*self._counts(parent), *whole) - self.space.prices
+            if contrast.max() <= 0:
+                break
+            parent |= {self.space.items[contrast.argmax()]}
+        return parent
 
     def best_terms(self, base: Terms) -> list[tuple[float, Term]]:
         """The best terms to add to `base`, each with the gain of the whole less its own price. Best first."""
@@ -101,6 +143,18 @@ class Search:
             # Rounded, so that equal terms tie, and the table's first column wins.
             self._best_terms[base] = sorted(self._fit_terms(base), key=lambda fit: (-round(fit[0], 6), fit[1]))
         return self._best_terms[base]
+
+    def _named_terms(self, base: Terms) -> list[tuple[float, Term]]:
+        """Like `best_terms`, among the values and lists of dimensions that have no order."""
+        space = self.space
+        errors, rows = self._counts(base)
+        gains = np.where(space.is_named, self.gain(errors, rows), 0)
+        item = int((gains - space.prices).argmax())
+        fits = [(float(gains[item] - space.prices[item]), space.items[item])] if item else []
+        if self.sets:
+            lists = self._fit_lists(base, gains, 0.0)
+            fits += [fit for fit in lists if fit[1].kind == "in"]
+        return sorted(fits, reverse=True)
 
     def _fit_terms(self, base: Terms) -> Iterator[tuple[float, Term]]:
         space = self.space
@@ -123,24 +177,29 @@ class Search:
                     term = Term(number, "range", (first, last))
                     yield bits - space.price(term), term
         if self.sets:
-            yield from self._fit_lists(errors, rows, gains, whole, to_beat)
+            yield from self._fit_lists(base, gains, to_beat)
 
-    def _fit_lists(
-        self, errors: Ints, rows: Ints, gains: Any, whole: tuple[int, int], to_beat: float
-    ) -> Iterator[tuple[float, Term]]:
-        space = self.space
+    def _fit_lists(self, base: Terms, gains: Any, to_beat: float) -> Iterator[tuple[float, Term]]:
+        space, longest = self.space, _longest_list(len(base) + 1)
+        errors, rows = self._counts(base)
+        whole = space.tally(space.mask(base) & self.free)
         outside = entropy(self.errors, self.rows) - entropy(self.errors - whole[0], self.rows - whole[1])
-        impurity = entropy(errors, rows)
-        without = self.gain(whole[0] - errors, whole[1] - rows) - space.prices
+        values = slice(0, space.spans[-1].stop)
+        # No list gains more than a rate of its own for every value would.
+        most = outside - np.bincount(space.dimension_of[values], entropy(errors[values], rows[values]))
+        without = self.gain(whole[0] - errors[values], whole[1] - rows[values]) - space.prices[values]
+        excluding = set(space.dimension_of[values][without > min(to_beat, self.gain(*whole))].tolist())
         for number, span in enumerate(space.spans):
             if not space.dimensions[number].has_sets or span.start == span.stop:
                 continue
             bits = space.value_bits(number)
             fits: list[tuple[Any, Ints, float]] = []
-            # No list gains more than a rate of its own for every value would.
-            if outside - impurity[span].sum() - space.prices[span.start] - bits > to_beat:
-                fits += [("in", *fit) for fit in fit_set(errors[span], rows[span], gains[span], bits, self.gain)]
-            if without[span].max() > min(to_beat, self.gain(*whole)):
+            if most[number] - space.prices[span.start] - bits > to_beat:
+                # A null is a cause of another kind than any value, so it joins no list.
+                has_null = space.items[span.stop - 1].codes[0] == space.dimensions[number].null
+                own = slice(span.start, span.stop - has_null)
+                fits += [("in", *fit) for fit in fit_set(errors[own], rows[own], gains[own], bits, self.gain, longest)]
+            if number in excluding:
                 fits.append(("not in", *fit_exclusion(errors[span], rows[span], whole, bits, self.gain)))
             for kind, places, saved in fits:
                 term = Term(number, kind, tuple(sorted(space.items[span.start + place].codes[0] for place in places)))

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from provenance._features.cost import entropy
-from provenance._features.fitting import LARGEST_SET
-from provenance._features.search import MOST_TERMS, Search
+from provenance._features.search import Search, is_wordy
 from provenance._features.space import Space
 from provenance._features.terms import Terms
 from provenance._predicates import Mask
 
 MOST_FEATURES = 40
-_MOST_CHILDREN = 4
+_MOST_CHILDREN = 5
 # How far below paying its way a candidate may be and still be polished: a bucket is only a rough range.
 _ROUGH_BITS = 12.0
 _FAILURES_A_ROUND = 2
+_OVERLAP = 0.2
 
 
 def select_features(space: Space, *, sets: bool, slack: float) -> list[Terms]:
@@ -27,7 +27,8 @@ def select_features(space: Space, *, sets: bool, slack: float) -> list[Terms]:
     selection.tidy(sets=sets)
     if sets and selection.grow(sets=True):
         selection.tidy(sets=True)
-    return selection.by_rate(selection.features)
+    selection.reword(sets=sets)
+    return selection.by_rate(list(dict.fromkeys(selection.features)))
 
 
 class _Selection:
@@ -91,24 +92,24 @@ class _Selection:
                 break
             winner = search.polish(pool.pop(0))
             if search.net(winner) > -self.slack:
-                self.features += self._or_children(winner, search)
+                self.features += self._or_children(winner, search, self.features)
                 search = self._search(self.features, sets)
             else:
                 failures += 1
         return len(self.features) > before
 
-    def _or_children(self, parent: Terms, search: Search) -> list[Terms]:
+    def _or_children(self, parent: Terms, search: Search, others: list[Terms]) -> list[Terms]:
         """The paper's test of a parent against its children: two causes that share a value look like one."""
         best, children = [parent], list[Terms]()
-        least = self._bits([*self.features, parent])
-        while len(parent) < MOST_TERMS and len(children) < _MOST_CHILDREN:
-            child = search.best_child(parent)
-            if child is None:
+        least = self._bits([*others, parent])
+        while len(children) < _MOST_CHILDREN:
+            child = search.purest_part(parent)
+            if child == parent:
                 break
             children.append(child)
-            if (bits := self._bits([*self.features, *children])) < least:
+            if (bits := self._bits([*others, *children])) < least:
                 best, least = list(children), bits
-            search = self._search([*self.features, *children], search.sets)
+            search = self._search([*others, *children], search.sets)
         return best
 
     def tidy(self, *, sets: bool) -> None:
@@ -129,15 +130,37 @@ class _Selection:
         if others:
             yield others
         mask, rate = self._mask_and_rate(terms)
-        above = [other for other in others if self._mask_and_rate(other)[1] > rate]
+        above = [other for other in others if self._mask_and_rate(other)[1] >= rate]
         free = self._free(others) | (mask & self._free(above))
-        polished = Search(self.space, free, sets=sets).polish(terms)
+        search = Search(self.space, free, sets=sets)
+        polished = search.polish(terms)
         if polished != terms and polished not in others:
             yield [*others, polished]
-        if sets:
-            for other in others:
-                if merged := self._merged(terms, other):
-                    yield [*(rest for rest in others if rest not in (other, merged)), merged]
+        if len(children := self._or_children(terms, search, others)) > 1:
+            yield [*others, *children]
+        for other in others:
+            rest = [feature for feature in others if feature != other]
+            if sets and (merged := self._merged(terms, other)) and not is_wordy(merged):
+                yield [*rest, merged]
+        # Features that share many errors may be piecemeal accounts of one cause.
+        wrong = mask[: self.space.wrong]
+        overlaps = {other: np.count_nonzero(wrong & self._mask_and_rate(other)[0][: len(wrong)]) for other in others}
+        for other in sorted(others, key=lambda other: -overlaps[other])[:2]:
+            if overlaps[other] > _OVERLAP * np.count_nonzero(wrong):
+                rest = [feature for feature in others if feature != other]
+                yield [*rest, self._search(rest, sets).polish(terms)]
+
+    def reword(self, *, sets: bool) -> None:
+        """Puts each feature as a person would, even at the cost of a few bits."""
+        for terms in list(self.features):
+            others = [other for other in self.features if other != terms]
+            search = self._search(others, sets)
+            terms = search.reworded(terms)
+            # Two causes that happen to share a condition read as easily apart, and each keeps its own rate.
+            pairs = [term for term in terms if term.kind == "in" and len(term.codes) == 2]
+            halves = [terms - {pair} | {pair._replace(codes=(code,))} for pair in pairs[:1] for code in pair.codes]
+            is_two = len(terms) > 1 and len(pairs) == 1 and all(search.net(half) > 0 for half in halves)
+            self.features = [*others, *(halves if is_two else [terms])]
 
     def _merged(self, one: Terms, other: Terms) -> Terms | None:
         """One feature for two that differ only in the values of one dimension."""
@@ -146,6 +169,7 @@ class _Selection:
         (mine,), (theirs,) = one - other, other - one
         codes = tuple(sorted({*mine.codes, *theirs.codes}))
         alike = mine.dimension == theirs.dimension and mine.kind == theirs.kind == "in"
-        if alike and self.space.dimensions[mine.dimension].has_sets and len(codes) <= LARGEST_SET:
+        dimension = self.space.dimensions[mine.dimension]
+        if alike and dimension.has_sets and dimension.null not in codes:
             return (one & other) | {mine._replace(codes=codes)}
         return None

@@ -16,14 +16,17 @@ _BUCKETS = 16
 _MOST_VALUES = 1000
 _COMMON = 0.01
 _UNUSUAL_FORM_BITS = 3.0
+_NULL_BITS = 2.0
 
 
 class Space:
     """The first `wrong` rows are the wrong ones. An item is a value, or a bucket of a range, worth counting."""
 
-    def __init__(self, dimensions: Sequence[Dimension], wrong: int) -> None:
+    def __init__(self, dimensions: Sequence[Dimension], wrong: int, weights: tuple[float, float]) -> None:
+        self.weights = weights  # how many rows of the table a wrong row stands for, and a right one
         self.dimensions, self.wrong, self.size = dimensions, wrong, len(dimensions[0].codes)
         self._column_bits = math.log2(len({dimension.operand.column for dimension in dimensions}))
+        self._prices: dict[Term, float] = {}
         self._masks: dict[Term, Mask] = {}
         self.items = [Term(0, "in", (-1,))]  # stands for all the values that aren't worth counting
         self.spans: list[slice] = []  # each dimension's values, among the items
@@ -36,7 +39,7 @@ class Space:
                 item_of[kept] = np.arange(len(kept)) + len(self.items)
                 columns.append(item_of.take(dimension.codes))
                 self.items += [Term(number, "in", (code,)) for code in kept.tolist()]
-                prices += [self.price(self.items[-1])] * len(kept)
+                prices += [self.price(self.items[-len(kept)])] * (len(kept) - 1) + [self.price(self.items[-1])]
         for number, dimension in enumerate(dimensions):
             if dimension.ordered and dimension.null > _BUCKETS:
                 starts = self._bucket_starts(dimension)
@@ -46,6 +49,7 @@ class Space:
                 self.items += ranges
                 prices += map(self.price, ranges)
         self.prices = np.array(prices)
+        self.dimension_of = np.array([item.dimension for item in self.items])
         by_column = np.array(columns, dtype=np.min_scalar_type(len(self.items))).reshape(len(columns), self.size)
         self._matrix = np.ascontiguousarray(by_column.T)
 
@@ -72,14 +76,22 @@ class Space:
 
     def price(self, term: Term) -> float:
         """The bits that name a term: the more there were to choose from, the likelier that one fits by chance."""
+        if term not in self._prices:
+            self._prices[term] = self._price(term)
+        return self._prices[term]
+
+    def _price(self, term: Term) -> float:
         dimension = self.dimensions[term.dimension]
         bits = self._column_bits + dimension.surcharge
         if term.kind == "range" and term.codes[0] != term.codes[1]:
             ends = (term.codes[0] > 0) + (term.codes[1] < dimension.null - 1)
             return bits + 1 + ends * math.log2(min(dimension.null, 2 * self.wrong))
-        if term.kind == "range" or (term.kind == "in" and len(term.codes) == 1):
-            return bits + self.value_bits(term.dimension)
-        return bits + _UNUSUAL_FORM_BITS + len(term.codes) * self.value_bits(term.dimension)
+        if term.kind == "not in" or (term.kind == "in" and len(term.codes) > 1):
+            bits += _UNUSUAL_FORM_BITS
+        value_bits = self.value_bits(term.dimension)
+        return bits + sum(
+            min(_NULL_BITS, value_bits) if code == dimension.null else value_bits for code in {*term.codes}
+        )
 
     def total_price(self, terms: Terms) -> float:
         return FEATURE_BITS + math.fsum(map(self.price, terms))
@@ -112,3 +124,8 @@ class Space:
     @cached_property
     def root_counts(self) -> tuple[Ints, Ints]:
         return self.count_items(np.arange(self.size))
+
+    @cached_property
+    def is_named(self) -> Mask:
+        """Which items are values that name something, rather than measure it."""
+        return np.array([not dimension.ordered for dimension in self.dimensions]).take(self.dimension_of)

@@ -37,7 +37,7 @@ class Atom(Predicate):
 
     @abstractmethod
     def _holds(self, *values: Any) -> Any:
-        """The test, before negation, on one Series for each operand. Its answer for a null is ignored."""
+        """The test, before negation, on one Series for each operand. It is false or NA for a null."""
 
     @abstractmethod
     def _phrase(self, spell: Spell, *operands: str) -> str:
@@ -71,6 +71,8 @@ class Atom(Predicate):
 
     def mask(self, table: Table) -> Mask:
         values = [operand.values(table).reset_index(drop=True) for operand in self.operands]
+        if not self.negated and not self.nulls:
+            return self._test(values)
         missing = np.logical_or.reduce([series.isna().to_numpy() for series in values])
         return np.where(missing, self.nulls, self._test(values) != self.negated)
 
