@@ -24,7 +24,13 @@ class Codes(NamedTuple):
 
     @classmethod
     def of(cls, ours: pd.Series, theirs: pd.Series) -> Codes:
-        codes, distinct = pd.factorize(pd.concat(_comparable(ours, theirs), ignore_index=True))
+        """Of values that may have changed their type or their last digits on the way."""
+        return cls.exactly(*_comparable(ours, theirs))
+
+    @classmethod
+    def exactly(cls, ours: pd.Series, theirs: pd.Series) -> Codes:
+        sides = [side if ours.dtype == theirs.dtype else side.astype(object) for side in (ours, theirs)]
+        codes, distinct = pd.factorize(pd.concat(sides, ignore_index=True))
         return cls(codes[: len(ours)] + 1, codes[len(ours) :] + 1, len(distinct) + 1)
 
     def refined(self, other: Codes) -> Codes:

@@ -44,7 +44,7 @@ class Site(NamedTuple):
 
 
 class Blob(NamedTuple):
-    """Where an array is: an Arrow stream at `offset` in a file of the segment, or a `field` of a copied Parquet file."""
+    """Where an array is: an Arrow stream at `offset` in one of the segment's files, or a copied Parquet `field`."""
 
     file: str
     offset: int = 0
@@ -112,6 +112,7 @@ class Dataset:
     fingerprint: str | None = None  # of the content, where it is known
     part: str | None = None  # a workbook's sheet
     appended: bool = False  # the write kept what was there
+    types: tuple[str, ...] = ()  # what kind of values each written column held, to notice a reader changing it
 
 
 @dataclass(frozen=True, slots=True)

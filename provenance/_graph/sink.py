@@ -7,7 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from provenance._graph.model import Blob, Ref, Step
+from provenance._graph.model import Blob, Segment, Step
 
 
 class Sink(Protocol):
@@ -22,5 +22,5 @@ class Sink(Protocol):
     def put_file(self, path: Path, fingerprint: str) -> str:
         """Store a copy of a Parquet file, once for each content. Returns its name, for `Blob.file`."""
 
-    def writes(self, key: str) -> list[tuple[Ref, Step, bool]]:
-        """The latest write steps under an index key, newest first, each with whether it belongs to this run."""
+    def writes(self, key: str) -> list[tuple[Segment, Step]]:
+        """The write steps under an index key, newest first: all of this run's, and the latest of other runs."""

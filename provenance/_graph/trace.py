@@ -12,7 +12,7 @@ from provenance._graph.graph import Graph
 from provenance._graph.model import Ref, Step
 from provenance._graph.rowmaps import Flags, Rows
 
-MAX_CONTEXT_PAIRS = 20_000_000  # windows and broadcast aggregates grow with the square of a group's size
+MAX_CONTEXT_PAIRS = 5_000_000  # windows and broadcast aggregates grow with the square of a group's size
 
 
 class _Pairs(NamedTuple):

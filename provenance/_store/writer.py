@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 import pyarrow as pa
 
 from provenance._errors import XrayError
-from provenance._graph import Attempt, Blob, Ref, Segment, Step
+from provenance._graph import Attempt, Blob, Segment, Step
 from provenance._graph.index import keys_of
 from provenance._store import layout, manifest
 
@@ -57,16 +57,17 @@ class SegmentWriter:
                 raise XrayError(f"{path} changed while it was being read")
         return fingerprint
 
-    def writes(self, key: str) -> list[tuple[Ref, Step, bool]]:
+    def writes(self, key: str) -> list[tuple[Segment, Step]]:
         entries = [name.split(".") for name in reversed(self._files.names(layout.index(key)))]
         ours = self._run_digest
         recent = [entry for place, entry in enumerate(entries) if place < _MAX_WRITES or entry[2] == ours]
         found = []
-        for segment, step, run in recent:
+        for name, step, _ in recent:
             try:
-                found.append((Ref(segment, int(step)), self._store.segment(segment).steps[int(step)], run == ours))
+                segment = self._store.segment(name)
             except XrayError:
                 continue  # expired or damaged: the reader's rows become a source
+            found.append((segment, segment.steps[int(step)]))
         return found
 
     def commit(self, segment: Segment) -> None:

@@ -1,0 +1,132 @@
+"""Finds the step that wrote what is being read: in this task, this run, or any other in the store."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from provenance._graph import Attempt, Dataset, Ref
+from provenance._graph.index import content_key, keys_of, loose_key, name_key
+from provenance._tracing.nodes import Node
+from provenance._tracing.sites import Call
+from provenance._tracing.tracer import Tracer
+
+_MAX_FOLDER_FILES = 256
+_CLOCK_SLACK = 2.0  # seconds: some file systems round their times
+
+
+class Write(NamedTuple):
+    node: Node
+    dataset: Dataset
+    attempt: Attempt
+    after: float  # it was written no earlier than this
+
+
+def fingerprint(content: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(content)
+
+
+def file_fingerprint(path: Path) -> str:
+    digest, chunk = xxhash.xxh3_128(), memoryview(bytearray(1 << 18))
+    with path.open("rb", buffering=0) as file:
+        while size := file.readinto(chunk):
+            digest.update(chunk[:size])
+    return digest.hexdigest()
+
+
+def register(tracer: Tracer, node: Node) -> None:
+    """Remember a write for this task's own reads. Other tasks find it in the store's index."""
+    assert node.dataset is not None
+    tracer.keep(node)
+    for key in keys_of(node.dataset, tracer.attempt):
+        write = Write(node, node.dataset, tracer.attempt, time.time() - _CLOCK_SLACK)
+        tracer.notes.setdefault(f"ours {key}", []).append(write)
+
+
+def producer(
+    tracer: Tracer, dataset: Dataset, modified: float | None = None, *, this_run: bool = False
+) -> tuple[Node, bool] | None:
+    """The write of exactly this content, and whether it is certain that no other write of it is the one."""
+    if dataset.fingerprint is None:
+        return None
+    writes = _writes(tracer, content_key(dataset.fingerprint))
+    writes = [write for write in writes if dataset.part is None or write.dataset.part == dataset.part]
+    if dataset.kind == "file":
+        if named := [write for write in writes if write.dataset.name == dataset.name]:
+            return next((write for write in named if _same_run(tracer, write)), named[0]).node, True
+        # A copy is younger than its original. And an input that an earlier run passed on unchanged is still an input.
+        writes = [
+            write
+            for write in writes
+            if (modified is None or modified >= write.after - _CLOCK_SLACK)
+            and (_same_run(tracer, write) or write.attempt.pipeline != tracer.attempt.pipeline)
+        ]
+    writes = [write for write in writes if _same_run(tracer, write)] or ([] if this_run else writes)
+    if not writes:
+        return None
+    rivals = {(write.attempt.task, write.attempt.map_index, write.node.call.place) for write in writes}
+    return writes[0].node, len(rivals) == 1
+
+
+def sheet_name(tracer: Tracer, workbook: Dataset, number: int) -> str:
+    """The name of a workbook's n-th sheet, if its writing was captured."""
+    writes = _writes(tracer, content_key(workbook.fingerprint)) if workbook.fingerprint else []
+    names = list(
+        dict.fromkeys(w.dataset.part for w in reversed(writes) if w.node.ref.segment == writes[0].node.ref.segment)
+    )
+    return (names[number] if number < len(names) else None) or f"sheet {number + 1}"
+
+
+def contents(tracer: Tracer, name: str) -> list[Node]:
+    """The writes that make up a table, a folder or an appended file: those since it was last replaced."""
+    parts = []
+    for write in _writes(tracer, name_key(name)):
+        parts.append(write.node)
+        if not write.dataset.appended:
+            break
+    return parts[::-1]
+
+
+def folder_contents(tracer: Tracer, folder: Path) -> list[Node]:
+    """A partitioned write of the folder, or else the writes of the files that are in it."""
+    if parts := contents(tracer, str(folder)):
+        return parts
+    files = sorted(file for file, _ in zip(_files(folder), range(_MAX_FOLDER_FILES), strict=False))
+    return [node for file in files for node in contents(tracer, str(file))]
+
+
+def loose(tracer: Tracer) -> list[Node]:
+    """What this run handed on as buffers or Python objects, newest first."""
+    key = loose_key(tracer.attempt)
+    if key not in tracer.notes:  # upstream tasks ended before this one began, so one look is enough
+        tracer.notes[key] = _stored(tracer, key)
+    return [write.node for write in (*reversed(tracer.notes.get(f"ours {key}", ())), *tracer.notes[key])]
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("*") if path.is_file())
+
+
+def _same_run(tracer: Tracer, write: Write) -> bool:
+    return (write.attempt.pipeline, write.attempt.run_id) == (tracer.attempt.pipeline, tracer.attempt.run_id)
+
+
+def _writes(tracer: Tracer, key: str) -> list[Write]:
+    return [*reversed(tracer.notes.get(f"ours {key}", ())), *_stored(tracer, key)]
+
+
+def _stored(tracer: Tracer, key: str) -> list[Write]:
+    found = []
+    for segment, step in tracer.sink.writes(key):
+        assert step.dataset is not None
+        call = Call(step.call, None)
+        call.file, call.line = step.site.file, step.site.line
+        ref = Ref(segment.id, step.id)
+        node = Node(ref, tracer.run, "write", call, step.rows, list(step.columns), dataset=step.dataset, space=ref)
+        found.append(Write(node, step.dataset, segment.attempt, datetime.fromisoformat(segment.started).timestamp()))
+    return found

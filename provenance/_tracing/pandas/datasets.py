@@ -1,0 +1,120 @@
+"""The two ends of every hand-over: the step that writes a dataset, and the step that reads one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from provenance._graph import Blob, Column, Dataset, Input
+from provenance._graph.rowmaps import Affine, RowMap, Same
+from provenance._tracing import handover
+from provenance._tracing.nodes import Link, Node, carried
+from provenance._tracing.pandas import objects
+from provenance._tracing.pandas.calls import current_call
+from provenance._tracing.pandas.cells import Frame, column_of, level_values, levels_of, names_of
+from provenance._tracing.pandas.steps import adopted, carry, make_step
+from provenance._tracing.tracer import Tracer
+
+_MAX_NAMELESS_PER_LINE = 64  # a loop that turns each group into a dict is no hand-over
+
+
+def record_write(tracer: Tracer, frame: Frame, dataset: Dataset) -> Node | None:
+    call = current_call()
+    if dataset.kind in ("buffer", "object"):
+        count = tracer.notes[f"nameless {call.place}"] = tracer.notes.get(f"nameless {call.place}", 0) + 1
+        if count > _MAX_NAMELESS_PER_LINE:
+            return None
+    manager = frame._mgr
+    tag = adopted(tracer, manager)
+    dataset = replace(dataset, types=tuple(map(_kind, _arrays(frame))))
+    rows = Same(len(frame), len(frame))
+    node = carry(tracer, manager, tag, manager, "write", call, rows, dataset=dataset).node
+    if frame.ndim == 1 and frame.name is not None:
+        node.columns[-1] = replace(node.columns[-1], name=str(frame.name))
+    manager._xray = tag  # what the frame goes on to become doesn't pass through the write
+    handover.register(tracer, node)
+    return node
+
+
+def record_copy(
+    tracer: Tracer, frame: Frame, dataset: Dataset, write: Node, *, exact: bool, faithful: bool, offset: int = 0
+) -> None:
+    """The frame is the written one, row for row. A `faithful` format also keeps values, so they aren't stored again."""
+    rows: RowMap = Same(write.rows, write.rows)
+    if len(frame) != write.rows:
+        rows = Affine(len(frame), write.rows, 0, len(frame), offset)
+    written = [column.name for column in write.columns]
+    kinds = write.dataset.types if write.dataset else ()
+
+    def column(name: str, values: Any) -> Column:
+        if written.count(name) != 1:
+            return Column(name, inputs=tuple(Input(0, position) for position in range(len(written))))
+        source = Input(0, written.index(name))
+        changed = _kind(values) != kinds[source.column]
+        if faithful and not changed:
+            return carried(name, source.column)
+        return Column(name, inputs=(source,), replaces=source if changed else None)
+
+    _read(tracer, frame, dataset, list(map(column, _names(frame), _arrays(frame))), [Link(write, rows, exact)], offset)
+
+
+def record_match(
+    tracer: Tracer, frame: Frame, dataset: Dataset, pools: Sequence[objects.Pool], *, certain: bool, offset: int = 0
+) -> None:
+    """The frame holds some of the rows of these writes, in some order. With no writes, it is a source."""
+    links, columns = objects.by_value(pools, _names(frame), len(frame), certain=certain)
+    _read(tracer, frame, dataset, columns, links, offset)
+
+
+def record_referenced(tracer: Tracer, frame: Frame, dataset: Dataset, copy: str, fields: Sequence[str]) -> None:
+    """A source whose values are in a copied Parquet file."""
+    columns = [
+        Column(name, values=Blob(copy, field=name) if fields.count(name) == 1 else None) for name in _names(frame)
+    ]
+    _read(tracer, frame, dataset, columns, [], 0)
+
+
+def _read(
+    tracer: Tracer, frame: Frame, dataset: Dataset, columns: list[Column], links: list[Link], offset: int
+) -> None:
+    levels = {level.number: column for level, column in zip(levels_of(frame.index), columns, strict=False)}
+    make_step(
+        tracer,
+        frame._mgr,
+        "read",
+        current_call(),
+        columns[len(levels) :],
+        links,
+        levels,
+        dataset=dataset,
+        offset=offset,
+    )
+
+
+def _names(frame: Frame) -> list[str]:
+    columns = names_of(frame.columns) if frame.ndim == 2 else [str(frame.name)]
+    return [level.name for level in levels_of(frame.index)] + columns
+
+
+def _arrays(frame: Frame) -> list[Any]:
+    """The index levels and the columns. Of a MultiIndex only the types matter here."""
+    index = frame.index
+    levels = [
+        index.levels[number]
+        if isinstance(index, pd.MultiIndex)
+        else level_values(index, number)
+        if not isinstance(index, pd.RangeIndex)
+        else index
+        for number, _ in levels_of(index)
+    ]
+    return levels + [column_of(frame._mgr, p) for p in range(frame.shape[1] if frame.ndim == 2 else 1)]
+
+
+def _kind(values: Any) -> str:
+    dtype = values.dtype.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
+    return {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "time", "m": "duration"}.get(
+        dtype.kind, "other"
+    )

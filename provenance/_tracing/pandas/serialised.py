@@ -1,0 +1,106 @@
+"""Rules for frames that leave as objects: pickled, converted by pyarrow, turned into dicts, or returned by a task.
+
+Nobody sees where such a frame goes, so it is known again by a digest of its values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import xxhash
+
+from provenance._graph import Dataset
+from provenance._graph.values import encode
+from provenance._tracing import handover
+from provenance._tracing.pandas import datasets, exits, objects
+from provenance._tracing.pandas.calls import called_by_pandas
+from provenance._tracing.pandas.cells import column_of, names_of
+from provenance._tracing.pandas.tags import tag_of
+from provenance._tracing.tracer import Tracer
+
+_MAX_DEPTH = 4
+
+
+def digest(names: Iterable[str], columns: Iterable[Any]) -> str:
+    """The same for the same values, whatever a round trip through Arrow or Parquet did to their layout."""
+    total = xxhash.xxh3_128()
+    for name, values in zip(names, columns, strict=True):
+        array = encode(values)
+        if pa.types.is_timestamp(array.type):
+            array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+        total.update(name.encode(errors="surrogatepass"))
+        total.update(np.packbits(np.asarray(array.is_valid())))
+        present = array.drop_null()
+        total.update(
+            pa.record_batch([present.cast(pa.int8()) if array.type == pa.bool_() else present], [""]).serialize()
+        )
+    return total.hexdigest()
+
+
+def frame_digest(frame: pd.DataFrame) -> str:
+    return digest(names_of(frame.columns), (column_of(frame._mgr, p) for p in range(frame.shape[1])))
+
+
+def export(tracer: Tracer, frame: Any, name: str) -> None:
+    if isinstance(frame, pd.DataFrame) and frame.size and tag_of(tracer, frame._mgr):
+        tracer.notes["last export"] = datasets.record_write(tracer, frame, Dataset("object", name, frame_digest(frame)))
+
+
+def receive(tracer: Tracer, frame: Any, name: str) -> None:
+    """A frame that arrived whole from somewhere. If nobody is known to have sent it, it is a source."""
+    if not isinstance(frame, pd.DataFrame) or tag_of(tracer, frame._mgr):
+        return
+    dataset = Dataset("object", name, frame_digest(frame) if frame.size else None)
+    if found := handover.producer(tracer, dataset):
+        datasets.record_copy(tracer, frame, dataset, found[0], exact=found[1], faithful=True)
+    else:
+        datasets.record_match(tracer, frame, dataset, objects.handed_on(tracer, names_of(frame.columns)), certain=False)
+
+
+def may_have_written(tracer: Tracer) -> bool:
+    """Whether pyarrow converted a frame in this run, which it may have gone on to write."""
+    return any(node.dataset and node.dataset.name == "an Arrow table" for node in handover.loose(tracer))
+
+
+def recognise(tracer: Tracer, frame: Any, dataset: Dataset) -> bool:
+    """Link a frame from a file that no known write explains, if it equals one that left this run as an object."""
+    if frame.ndim == 1 or not any(
+        node.rows == len(frame) and node.dataset and node.dataset.kind == "object" for node in handover.loose(tracer)
+    ):
+        return False
+    if found := handover.producer(tracer, Dataset("object", "", frame_digest(frame)), this_run=True):
+        datasets.record_copy(tracer, frame, dataset, found[0], exact=found[1], faithful=True)
+    return found is not None
+
+
+def pickled(tracer: Tracer, _: Any, frame: Any) -> None:
+    export(tracer, frame, "a pickle")
+
+
+def unpickled(tracer: Tracer, _: None, frame: Any, state: Any) -> None:
+    receive(tracer, frame, "a pickle")
+
+
+def to_arrow(tracer: Tracer, _: Any, df: Any, *__: Any, **___: Any) -> None:
+    export(tracer, df, "an Arrow table")
+
+
+def to_objects(tracer: Tracer, result: Any, frame: pd.DataFrame, *_: Any, **__: Any) -> None:
+    """`to_dict`: the rows may come back in this task, or in another."""
+    if not called_by_pandas() and tag_of(tracer, frame._mgr):
+        datasets.record_write(tracer, frame, Dataset("object", "Python objects"))
+        exits.note(tracer, frame, result)
+
+
+def frames_in(value: Any, depth: int = 0) -> Iterator[pd.DataFrame]:
+    """The frames in a task's arguments or result. Lazy sequences are left alone: loading them is the task's affair."""
+    if isinstance(value, pd.DataFrame):
+        yield value
+    elif type(value) in (list, tuple, dict) and depth < _MAX_DEPTH:
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, pd.DataFrame | list | tuple | dict):
+                yield from frames_in(item, depth + 1)

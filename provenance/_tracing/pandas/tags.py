@@ -1,0 +1,117 @@
+"""The tag: an attribute of a block manager that says which node its rows are, and where each column came from.
+
+It dies with the data, follows `inplace=True`, and reaches no pickle or file. A path that no rule covers yields a
+manager without one, which shows as an unknown origin rather than as a wrong one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from provenance._tracing.nodes import Node
+from provenance._tracing.pandas.cells import Manager, names_of, rows_of, width_of
+from provenance._tracing.sites import Call
+from provenance._tracing.tracer import Tracer
+
+
+class Origin(NamedTuple):
+    """A column of a node whose rows line up with the manager's."""
+
+    node: Node
+    column: int
+
+    @property
+    def name(self) -> str:
+        return self.node.columns[self.column].name
+
+
+class Computed(NamedTuple):
+    """Values that only the manager holds so far. They get a step once the frame is used."""
+
+    inputs: tuple[Origin, ...] = ()
+    guesses: tuple[Origin, ...] = ()  # probably read, outside pandas
+    branches: bool = False
+    blind: bool = False  # something unobserved went in
+    lost: bool = False  # and that may well have been other rows
+    replaces: Origin | None = None
+    call: Call | None = None
+
+
+Slot = int | Origin | Computed  # an int is a column of the tag's own node
+
+
+class Tag(NamedTuple):
+    node: Node
+    slots: tuple[Slot, ...]
+    labels: pd.Index  # `levels` holds only while the manager has this index
+    levels: dict[int, int]  # the node's column for each level of it
+    version: int = 0
+
+    @property
+    def is_settled(self) -> bool:
+        return all(type(slot) is int for slot in self.slots)
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The slots of a settled tag."""
+        return self.slots  # type: ignore[return-value]
+
+    def origin(self, position: int) -> Origin | Computed:
+        slot = self.slots[position]
+        return Origin(self.node, slot) if isinstance(slot, int) else slot
+
+    def levels_for(self, manager: Manager) -> dict[int, int]:
+        return self.levels if self.levels and self.labels.is_(manager.axes[-1]) else {}
+
+
+def tag_of(tracer: Tracer, manager: Manager) -> Tag | None:
+    tag: Tag | None = getattr(manager, "_xray", None)
+    if tag is None or (node := tag.node).run != tracer.run:  # a cached frame can outlive its run
+        return None
+    if node.rows != rows_of(manager) or len(tag.slots) != width_of(manager):
+        return None
+    if tag.version != node.version:  # taken from a frame that a loop has written to since
+        return tag._replace(slots=tuple(merged([tag.origin(p)]) for p in range(len(tag.slots))), version=node.version)
+    return tag
+
+
+def retag(manager: Manager, tag: Tag, slots: Sequence[Slot] | None = None) -> None:
+    """Give a manager the same rows as the tag's."""
+    if manager.ndim == 2 and tag.node.burst is not None:
+        tag.node.burst.is_open = False  # two frames now share the node
+    manager._xray = tag if slots is None else Tag(tag.node, tuple(slots), tag.labels, tag.levels, tag.version)
+
+
+def column_names(manager: Manager, tag: Tag | None) -> list[str]:
+    """A Series' manager doesn't know its name, so it goes by what it was made from."""
+    if manager.ndim == 2:
+        return names_of(manager.axes[0])
+    origin = tag and tag.origin(0)
+    if isinstance(origin, Computed):
+        origin = next(iter(origin.inputs + origin.guesses), None)
+    return [origin.name if origin else "value"]
+
+
+def merged(sources: Iterable[Origin | Computed], *, branches: bool = False, blind: bool = False) -> Computed:
+    """Values computed from all of these."""
+    inputs: list[Origin] = []
+    guesses: list[Origin] = []
+    lost = False
+    for source in sources:
+        if isinstance(source, Origin):
+            inputs.append(source)
+        else:
+            inputs += source.inputs
+            guesses += source.guesses
+            branches, blind, lost = branches or source.branches, blind or source.blind, lost or source.lost
+    return Computed(tuple(dict.fromkeys(inputs)), tuple(dict.fromkeys(guesses)), branches, blind, lost)
+
+
+def positions_in(node: Node, source: Origin | Computed) -> tuple[int, ...]:
+    """Which of the node's columns these values were computed from, going by name for those of its relatives."""
+    origins = [source] if isinstance(source, Origin) else source.inputs + source.guesses
+    found = (origin.column if origin.node is node else node.find(origin.name) for origin in origins)
+    return tuple(dict.fromkeys(position for position in found if position is not None))

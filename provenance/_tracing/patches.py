@@ -1,0 +1,69 @@
+"""Folds a loop's writes in place into one step for each line, keeping only the cells that were written."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from provenance._graph.rowmaps import Rows
+from provenance._graph.values import concatenate, encode
+from provenance._tracing.nodes import Held, Node
+
+
+class _Write(NamedTuple):
+    turn: int
+    rows: Rows
+    values: Any
+
+
+class Burst:
+    """Consecutive writes into one frame. It is open until another frame or step is made from that frame."""
+
+    def __init__(self) -> None:
+        self.is_open = True
+        self.turns: dict[Hashable, int] = {}  # by line and columns: each has one node, in the order of first writes
+        self._writes: dict[int, list[_Write]] = defaultdict(list)
+        self._size = 0
+        self._account: Callable[[int], None] | None = None
+
+    def __del__(self) -> None:
+        if self._account is not None:
+            self._account(-self._size)
+
+    def charge(self, size: int, account: Callable[[int], None]) -> None:
+        self._size, self._account = self._size + size, account
+        account(size)
+
+    def write(self, turn: int, column: int, rows: Rows, values: Any) -> None:
+        self._writes[column].append(_Write(turn, rows, values))
+
+    def since(self, last: Node, turn: int) -> Iterator[Node]:
+        """The nodes whose values a write in this turn changes."""
+        yield last
+        while last.turn > turn:
+            yield (last := last.links[0].parent)
+
+    def settle(self, node: Node, turn: int, account: Callable[[int], None]) -> None:
+        """Give a node its cells: those that it wrote last, among itself and the nodes before it."""
+        for column, log in self._writes.items():
+            writes = [write for write in log if write.turn <= turn]
+            if not any(write.turn == turn for write in writes):
+                continue
+            rows = np.concatenate([write.rows for write in writes])
+            turns = np.repeat([write.turn for write in writes], [len(write.rows) for write in writes])
+            last = len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]
+            last = last[turns[last] == turn]
+            node.patched[column] = pa.array(rows[last])
+            node.values[column] = Held(_joined([write.values for write in writes]).take(last), account)
+
+
+def _joined(chunks: list[Any]) -> pa.Array:
+    runs = [list(run) for _, run in groupby(chunks, key=lambda chunk: chunk.dtype)]
+    return concatenate(
+        [encode(np.concatenate(r) if isinstance(r[0], np.ndarray) else r[0]._concat_same_type(r)) for r in runs]
+    )

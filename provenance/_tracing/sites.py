@@ -1,0 +1,112 @@
+"""Finds the user's line that is running, and the statement's text."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import site
+import sysconfig
+from contextlib import suppress
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from provenance._graph import Site
+
+_MAX_TEXT = 600
+_ROOT = Path(__file__).parents[2]
+_OURS = tuple(f"{_ROOT / package}/" for package in ("provenance", "xray_airflow", "xray_dagster"))
+_DEMO = str(_ROOT / "provenance" / "_demo")
+_INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), *site.getsitepackages())
+
+
+class Owner(Enum):
+    USER = 0
+    LIBRARY = 1
+    XRAY = 2
+
+
+class Call:
+    """One call of the user's into pandas. Compared by identity, since one line can call many times."""
+
+    __slots__ = ("file", "line", "name")
+
+    def __init__(self, name: str, frame: FrameType | None) -> None:
+        self.name = name
+        self.file, self.line = (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("<unknown>", 0)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.file, self.line
+
+
+@cache
+def owner(file: str) -> Owner:
+    if file.startswith(_DEMO):
+        return Owner.USER
+    if Path(file).as_posix().startswith(_OURS):
+        return Owner.XRAY
+    installed = file.startswith((*_INSTALLED, "<frozen")) or "site-packages" in Path(file).parts
+    return Owner.LIBRARY if installed else Owner.USER
+
+
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    """The innermost frame of the user's. If their pipeline is itself an installed package, that of the caller."""
+    library = None
+    while frame is not None:
+        whose = owner(frame.f_code.co_filename)
+        if whose is Owner.USER:
+            return frame
+        if whose is Owner.XRAY and library is not None and "/provenance/" not in frame.f_code.co_filename:
+            break  # a plugin started the task here; below it is only the orchestrator
+        if whose is Owner.LIBRARY and library is None:
+            library = frame
+        frame = frame.f_back
+    return library
+
+
+class Sources:
+    """Statements by line. One instance reads each file once."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, tuple[list[str], list[Any]]] = {}
+        self._sites: dict[tuple[str, int], Site] = {}
+
+    def site(self, file: str, line: int) -> Site:
+        if (file, line) not in self._sites:
+            self._sites[file, line] = Site(_shown(file), line, self._text(file, line)[:_MAX_TEXT])
+        return self._sites[file, line]
+
+    def _text(self, file: str, line: int) -> str:
+        if file not in self._files:
+            linecache.checkcache(file)
+            lines, nodes = linecache.getlines(file), []
+            with suppress(SyntaxError, ValueError):  # a notebook cell's magic: single lines will do
+                nodes = [node for node in ast.walk(ast.parse("".join(lines))) if isinstance(node, ast.stmt | ast.Call)]
+            self._files[file] = lines, nodes
+        lines, nodes = self._files[file]
+        if not 0 < line <= len(lines):
+            return ""
+        first, last = _extent(nodes, line, chained=lines[line - 1].lstrip().startswith("."))
+        return " ".join(text.strip() for text in lines[first - 1 : last])
+
+
+def _extent(nodes: list[Any], line: int, *, chained: bool) -> tuple[int, int]:
+    """The lines to quote: one link of a method chain, a simple statement, or a compound statement's header."""
+    around = [node for node in nodes if node.lineno <= line <= node.end_lineno]
+    if chained:
+        ends = [node.end_lineno for node in around if isinstance(node, ast.Call) and node.func.end_lineno == line]
+        return line, max(ends, default=line)
+    statement = max((node for node in around if isinstance(node, ast.stmt)), key=lambda n: n.lineno, default=None)
+    if statement is None:
+        return line, line
+    body = getattr(statement, "body", None)
+    return statement.lineno, max(line, body[0].lineno - 1) if body else statement.end_lineno or line
+
+
+def _shown(file: str) -> str:
+    with suppress(ValueError, OSError):
+        return str(Path(file).relative_to(Path.cwd()))
+    return file

@@ -1,0 +1,190 @@
+"""One task's record: it makes the nodes, keeps them within a budget, and turns them into a segment's steps."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from provenance._errors import InputError
+from provenance._graph import ORIGINS, Attempt, Column, Edge, Gap, Operation, Ref, Step
+from provenance._graph.rowmaps import Same
+from provenance._graph.sink import Sink
+from provenance._tracing import scope
+from provenance._tracing.masking import masked_columns
+from provenance._tracing.nodes import Held, Link, Node
+from provenance._tracing.sites import Call, Sources
+
+T = TypeVar("T")
+Guard = Callable[[str], AbstractContextManager[None]]
+_EARLY_BYTES = 2 << 20  # larger arrays are stored while the task runs, on another thread
+
+
+@dataclass(frozen=True)
+class Settings:
+    mask: tuple[str, ...] = ()
+    values: bool = True
+    max_steps: int = 50_000
+    max_bytes: int = 1024 << 20
+
+    @classmethod
+    def from_environment(cls, mask: Sequence[str], values: bool) -> Settings:
+        steps, megabytes = _number("XRAY_MAX_STEPS", cls.max_steps), _number("XRAY_MAX_MEMORY_MB", cls.max_bytes >> 20)
+        return cls((mask,) if isinstance(mask, str) else tuple(mask), values, steps, megabytes << 20)
+
+
+class Tracer:
+    def __init__(self, attempt: Attempt, sink: Sink, run: tuple[str, ...], settings: Settings, guard: Guard) -> None:
+        self.attempt, self.sink, self.run, self.settings, self.guard = attempt, sink, run, settings, guard
+        self.active = True  # False once closed or over budget: frames' tags can no longer be trusted
+        self.gaps: list[Gap] = []
+        self.sources = Sources()
+        self.exits: deque[Any] = deque(maxlen=16)  # frames and Series whose values lately left pandas
+        self.notes: dict[str, Any] = {}  # what one rule leaves for another; dropped on saving
+        self._kept: list[Node] = []
+        self._nodes: WeakValueDictionary[int, Node] = WeakValueDictionary()
+        self._numbers = itertools.count()
+        self._lock = threading.RLock()
+        self._held_bytes = 0
+        self._pool: ThreadPoolExecutor | None = None
+
+    def node(
+        self,
+        operation: Operation,
+        call: Call,
+        rows: int,
+        columns: list[Column],
+        links: Sequence[Link] = (),
+        **more: Any,
+    ) -> Node:
+        ref = Ref(self.sink.id, next(self._numbers))
+        node = Node(ref, self.run, operation, call, rows, columns, list(links), tracer=self, space=ref, **more)
+        for link in links:
+            parent = link.parent
+            if parent.burst is not None and parent.burst is not node.burst:
+                parent.burst.is_open = False
+            if parent.call is call and parent.operation not in (*ORIGINS, "unknown"):
+                parent.inner = True
+            arrays = (getattr(link.rows, name) for name in link.rows.arrays)
+            link.arrays = tuple(None if array is None else self._hold(array, early=True) for array in arrays)
+        if links and isinstance(links[0].rows, Same):
+            node.space = links[0].parent.space
+        with self._lock:
+            self._nodes[ref.step] = node
+        if len(self._nodes) > self.settings.max_steps:
+            self._back_off(f"{self.settings.max_steps:,} steps (XRAY_MAX_STEPS)", call)
+        return node
+
+    def hold(self, node: Node, column: int, values: Any, *, compress: bool = False) -> None:
+        """Keep a column's values. With a mask they wait for the end, when it is known what they were renamed to."""
+        if self.settings.values:
+            node.values[column] = self._hold(values, early=not self.settings.mask, compress=compress)
+            self.check_memory(node.call)
+
+    def keep(self, node: Node) -> None:
+        """Save this node, even if no frame descends from it by then."""
+        self._kept.append(node)
+
+    def account(self, size: int) -> None:
+        with self._lock:
+            self._held_bytes += size
+
+    def check_memory(self, call: Call) -> None:
+        if self._held_bytes > self.settings.max_bytes:
+            self.background(lambda: None).result()  # what is already on its way to the store doesn't count
+        if self._held_bytes > self.settings.max_bytes:
+            self._back_off(f"{self.settings.max_bytes >> 20:,} MB of memory (XRAY_MAX_MEMORY_MB)", call)
+
+    def background(self, work: Callable[[], T]) -> Future[T]:
+        with self._lock:
+            self._pool = self._pool or ThreadPoolExecutor(1, "pipeline-xray", initializer=scope.pause_thread)
+            return self._pool.submit(work)
+
+    def note_gap(self, reason: str, call: Call | None = None) -> None:
+        gap = Gap(reason, call and self.sources.site(*call.place))
+        if gap not in self.gaps and len(self.gaps) < 100:
+            self.gaps.append(gap)
+
+    def export(self) -> dict[int, Step]:
+        """Store the arrays of every node that is still needed, and release them. Later nodes need a new sink."""
+        self.exits.clear()
+        self.notes.clear()
+        with self._lock:
+            nodes = list(self._nodes.values())
+            self._nodes.clear()
+        try:
+            for node in nodes:
+                if node.burst is not None:
+                    node.burst.is_open = False
+                    node.burst.settle(node, node.turn, self.account)
+            inherited = any(
+                c.masked for n in nodes for link in n.links for c in link.parent.columns if not link.parent.tracer
+            )
+            masked = masked_columns(nodes, self.settings.mask) if self.settings.mask or inherited else set()
+            return {node.ref.step: self._step(node, masked) for node in nodes}
+        finally:
+            for node in nodes:
+                node.links, node.values, node.patched, node.burst, node.tracer = [], {}, {}, None, None
+            self._kept = []
+            if self._pool is not None:
+                self._pool.shutdown()
+                self._pool = None
+
+    def _hold(self, values: Any, *, early: bool, compress: bool = False) -> Held:
+        held = Held(values, self.account, compress=compress)
+        if early and values.nbytes >= _EARLY_BYTES:
+            held.send(self.background, self.sink)
+        return held
+
+    def _back_off(self, budget: str, call: Call) -> None:
+        if self.active:
+            self.active = False
+            self.note_gap(f"Capture stopped here, past its budget of {budget}.", call)
+
+    def _step(self, node: Node, masked: set[tuple[Node, int]]) -> Step:
+        for position in range(len(node.columns)) if masked else node.values.keys() | node.patched.keys():
+            hidden, held = (node, position) in masked, node.values.get(position) if self.settings.values else None
+            column, patched = node.columns[position], node.patched.get(position)
+            node.columns[position] = replace(
+                column,
+                values=held.blob(self.sink, masked=hidden) if held else column.values,
+                patched=None if patched is None else self.sink.put(patched),
+                masked=hidden,
+            )
+        return Step(
+            node.ref.step,
+            node.operation,
+            node.call.name,
+            self.sources.site(*node.call.place),
+            node.rows,
+            tuple(node.columns),
+            tuple(self._edge(link) for link in node.links),
+            node.reads,
+            node.how,
+            node.dataset,
+            node.offset,
+            node.blind,
+            node.inner,
+        )
+
+    def _edge(self, link: Link) -> Edge:
+        parent, rows = link.parent, link.rows
+        if parent.tracer is not None and parent.tracer is not self:
+            parent.tracer.keep(parent)  # of a task that is still running
+        numbers = tuple(None if (number := getattr(rows, name)) is None else int(number) for name in rows.numbers)
+        arrays = tuple(held and held.blob(self.sink) for held in link.arrays)
+        return Edge(parent.ref, rows.kind, numbers, arrays, link.exact, link.context, link.keys)
+
+
+def _number(variable: str, default: int) -> int:
+    text = os.environ.get(variable) or str(default)
+    if not text.isdecimal():
+        raise InputError(f"{variable} must be a whole number, not {text!r}.")
+    return int(text)
