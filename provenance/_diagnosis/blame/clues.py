@@ -140,6 +140,8 @@ class Clues:
     @cached_property
     def repeats(self) -> float:
         """How many more of the selected rows than of the others have an exact copy in the source."""
+        if self.suspect.kind != "source":
+            return 0.0
         whole = Sheet(self.sheet.graph, self.sheet.ref) if self.step.rows <= 200_000 else self.sheet
         names = [name for name in whole.readable() if not self.step.columns[whole.positions[name]].index]
         if not names:

@@ -9,7 +9,7 @@ import numpy as np
 from provenance._diagnosis.rows.routes import Pairs, Routes, TooManyPairsError, walk_back
 from provenance._diagnosis.rows.sheet import spread_over
 from provenance._diagnosis.rows.symptoms import Symptom
-from provenance._graph import Graph
+from provenance._graph import Graph, Ref
 from provenance._graph.rowmaps import Flags, Rows
 
 _WRONG, _OTHERS, _MOST_OTHERS = 2_000, 10_000, 100_000
