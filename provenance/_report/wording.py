@@ -77,13 +77,20 @@ def feature_counts(feature: Data) -> str:
     return f"{feature['errors']:,} of {counted(feature['rows'], 'row')} wrong ({percent(feature['rate'])})"
 
 
+def harm(output: Data) -> str:
+    """The affected rows that a written output holds, and those that it should hold and doesn't."""
+    lacks = output.get("lacks", 0)
+    held = [counted(output["rows"] - lacks, "row")] if output["rows"] > lacks or not lacks else []
+    return ", ".join([*held, *([f"{counted(lacks, 'row')} missing"] if lacks else [])])
+
+
 def spread(finding: Data) -> list[str]:
     """How far the rows went and how sure that is, in short sentences."""
     outputs = finding.get("outputs", [])
     names = [PurePath(o["name"]).name if PurePath(o["name"]).is_absolute() else o["name"] for o in outputs]
     if len(set(names)) < len(names):
         names = [output["name"] for output in outputs]
-    written = [f"{name} ({counted(output['rows'], 'row')})" for name, output in zip(names, outputs, strict=True)]
+    written = [f"{name} ({harm(output)})" for name, output in zip(names, outputs, strict=True)]
     if len(written) > 5:
         written[4:] = [f"and {len(written) - 4:,} more"]
     facts = {
