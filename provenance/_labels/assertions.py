@@ -67,9 +67,9 @@ def _check(scope: Scope) -> _Check | None:
         match earlier:
             case ast.If(test, [*_, ast.Return() | ast.Continue()], []):
                 return _Check(f"if {scope.line(test)}: ... else: raise", Expression(test, scope), False)
-            case ast.Expr() | ast.Assign():  # logging, and building the message
-                continue
-        return None
+        # Logging and building the message may come between, but no other way out, such as a loop of retries.
+        if any(isinstance(node, ast.Return) for node in ast.walk(earlier)):
+            return None
     branch = scope.parents[statement]
     if not isinstance(branch, ast.If):
         return None
@@ -94,7 +94,7 @@ def _label_check(check: _Check, recorder: Recorder) -> None:
                 rows = loops.failing_rows(condition, check.truth, *loop)
             found = [rows] if rows and rows.chosen.any() else []
     except NotEvaluatedError:
-        if _mentions_a_frame(condition):
+        if loop or _mentions_a_frame(condition):
             recorder.note_gap(f"`{name}` failed, but finding its rows would mean running the task's code again.")
         return
     _record(recorder, name, site, found)

@@ -45,7 +45,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 TABLES = (pd.DataFrame, pd.Series)
 _SCALARS = (str, bytes, int, float, Decimal, datetime.date, datetime.timedelta, re.Pattern, range, slice, type(None))
-_COLLECTIONS = (list, tuple, set, frozenset, dict, type({}.keys()), type({}.values()))
+_COLLECTIONS: set[type] = {list, tuple, set, frozenset, dict, type({}.keys()), type({}.values())}
 
 
 class NotEvaluatedError(Exception):

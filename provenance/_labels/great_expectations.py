@@ -29,13 +29,10 @@ def observe(recorder: Recorder, validate: Callable[..., Any], args: tuple[Any, .
 
 
 def _record(recorder: Recorder, validator: Any, configurations: list[Any], results: list[Any]) -> None:
-    batches = validator.execution_engine.batch_manager
-    ordered = sorted(results, key=lambda result: _place(result.expectation_config, configurations))
+    frame = getattr(validator.active_batch_data, "dataframe", None)
+    with quietly():
+        ordered = _as_listed(results, configurations)
     for name, result in zip(numbered(_name(result.expectation_config) for result in ordered), ordered, strict=True):
-        batch = batches.batch_data_cache.get(
-            result.expectation_config.kwargs.get("batch_id"), batches.active_batch_data
-        )
-        frame = getattr(batch, "dataframe", None)
         if not isinstance(frame, pd.DataFrame):
             if not result.success:
                 recorder.note_gap(f"{name} failed on data outside pandas, so its rows are unknown.")
@@ -47,26 +44,24 @@ def _record(recorder: Recorder, validator: Any, configurations: list[Any], resul
             recorder.record(outcome)
 
 
-def _place(configuration: Any, configurations: list[Any]) -> int:
-    """Where the user listed the expectation. Results come in another order, with defaults and a batch filled in."""
-    for place, listed in enumerate(configurations):
-        if (listed.type, listed.id) == (configuration.type, configuration.id) and all(
-            repr(configuration.kwargs.get(key)) == repr(value)
-            for key, value in listed.kwargs.items()
-            if key != "batch_id"
-        ):
-            return place
-    return len(configurations)
+def _as_listed(results: list[Any], configurations: list[Any]) -> list[Any]:
+    """GX returns results in another order, each with a copy of its expectation that names the batch."""
+
+    def identity(configuration: Any) -> str:
+        return repr((configuration.type, configuration.to_domain_obj().dict(exclude={"batch_id"})))
+
+    places = {identity(configuration): place for place, configuration in enumerate(configurations)}
+    return sorted(results, key=lambda result: places.get(identity(result.expectation_config), len(places)))
 
 
 def _name(configuration: Any) -> str:
-    return f"{configuration.type}({', '.join(map(str, _columns(configuration)))})"
+    return configuration.description or f"{configuration.type}({', '.join(map(str, _columns(configuration)))})"
 
 
 def _columns(configuration: Any) -> list[Hashable]:
     arguments = configuration.kwargs
     single = [arguments[key] for key in ("column", "column_A", "column_B") if key in arguments]
-    return [*single, *(arguments.get("column_list") or ())] if configuration.type[:12] != "expect_table" else []
+    return [*single, *(arguments.get("column_list") or ())] if not configuration.type.startswith("expect_table") else []
 
 
 def _raised(result: Any) -> bool:

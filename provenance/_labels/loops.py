@@ -41,7 +41,7 @@ def failing_rows(condition: Expression, truth: bool, loop: ast.For, row: str, ca
     if not _applies_to_every_row(condition, loop, row):
         raise NotEvaluatedError
 
-    options = {keyword.arg: call.part(keyword.value).data for keyword in call.node.keywords}
+    options = {str(keyword.arg): call.part(keyword.value).data for keyword in call.node.keywords}
     if call.node.func.attr == "iterrows":
         rows = (values for _, values in frame.iterrows())
     else:

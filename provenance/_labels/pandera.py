@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from provenance._graph.rowmaps import Flags
@@ -30,6 +29,16 @@ class _Rule(NamedTuple):
 
     column: Hashable
     demand: str
+
+
+class _Rows(NamedTuple):
+    wrong: Flags
+    looked_at: Flags
+
+
+class _Look(NamedTuple):
+    failed: dict[_Rule, _Rows | None]  # None where no rows are to blame
+    unpassed: set[_Rule]  # those, and the checks that raised
 
 
 def observe(recorder: Recorder, validate: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -80,25 +89,23 @@ def _record_failure(
     if not raised:
         return
     with recorder.paused(), quietly():
-        stand_in = _with_distinct_labels(frame, schema)
-        found = _validate_again(validate, schema, stand_in)
-        verdicts = [(_rule(failure), _rows(failure, stand_in.index)) for failure in found if not _broke(failure)]
-
-    failed: dict[_Rule, tuple[Flags, Flags] | None] = {}
-    for rule, rows in verdicts:
-        failed[rule] = failed.get(rule) or rows
+        looks = [_look_again(validate, schema, stand_in) for stand_in in _with_distinct_labels(frame, schema)]
+    first, last = looks[0].failed, looks[-1].failed
+    failed = {rule: rows for rule, rows in first.items() if rule in last and _agree(rows, last[rule])}
     for failure in raised:
+        if (rule := _rule(failure)) in failed:
+            continue
         if _broke(failure):
-            recorder.note_gap(f"{_name(schema, _rule(failure))} raised an error, so it says nothing about the rows.")
-        else:  # what the second look didn't find again depends on the index
-            failed.setdefault(_rule(failure), None)
+            recorder.note_gap(f"{_name(schema, rule)} raised an error, so it says nothing about the rows.")
+        else:
+            failed[rule] = None
     for rule, rows in failed.items():
         recorder.record(_outcome(schema, frame, rule, *(rows or (True,))))
 
-    unsure = {_rule(failure) for failure in [*raised, *found]}
-    if found and _checked_everything({}):
+    if all(look.unpassed for look in looks) and _checked_everything({}):
+        unpassed = {_Rule(None, "index"), *map(_rule, raised)}.union(*(look.unpassed for look in looks))
         for rule in _rules(schema, frame):
-            if rule not in unsure:
+            if rule not in unpassed:
                 recorder.record(_outcome(schema, frame, rule, False))
 
 
@@ -110,22 +117,35 @@ def _errors(error: Exception) -> list[Any]:
     return [error] if isinstance(error, SchemaError) else []
 
 
-def _with_distinct_labels(frame: Any, schema: Any) -> Any:
-    """pandera names rows by label. New ones start past the end, so that a parser's `reset_index` can't mimic them."""
+def _with_distinct_labels(frame: Any, schema: Any) -> list[Any]:
+    """pandera names rows by label, so labels that repeat are replaced.
+
+    That is done in two ways, to show up a check that looks at the index. Neither starts at 0, so that a parser's
+    `reset_index` can't mimic it.
+    """
     if frame.index.is_unique and frame.index.nlevels == 1 and not getattr(schema, "parsers", None):
-        return frame
-    return frame.set_axis(pd.RangeIndex(len(frame), 2 * len(frame)))
+        return [frame]
+    rows = len(frame)
+    return [frame.set_axis(pd.RangeIndex(rows, 2 * rows)), frame.set_axis(pd.RangeIndex(-1, -rows - 1, -1))]
 
 
-def _validate_again(validate: Callable[..., Any], schema: Any, frame: Any) -> list[Any]:
+def _look_again(validate: Callable[..., Any], schema: Any, frame: Any) -> _Look:
     """Unless it is lazy, the user's validation stopped at its first error."""
     schema = copy.copy(schema)
     schema.__dict__ = {**vars(schema), "index": None, "drop_invalid_rows": False}
+    look = _Look({}, set())
     try:
         validate(schema, frame, lazy=True)
     except Exception as error:  # noqa: BLE001 - the user's parser may raise anything on other labels
-        return _errors(error)
-    return []
+        for failure in _errors(error):
+            look.unpassed.add(rule := _rule(failure))
+            if not _broke(failure):
+                look.failed[rule] = look.failed.get(rule) or _rows(failure, frame.index)
+    return look
+
+
+def _agree(rows: _Rows | None, others: _Rows | None) -> bool:
+    return bool((rows.wrong == others.wrong).all()) if rows and others else rows is others
 
 
 def _broke(failure: Any) -> bool:
@@ -168,8 +188,7 @@ def _check_names(part: Any) -> list[str]:
     return numbered("check" if check.name in (None, "<lambda>") else check.name for check in part.checks)
 
 
-def _rows(failure: Any, labels: pd.Index) -> tuple[Flags, Flags] | None:
-    """The wrong rows and those looked at, or None if the failure isn't one of rows."""
+def _rows(failure: Any, labels: pd.Index) -> _Rows | None:
     cases, output = failure.failure_cases, failure.check_output
     if not isinstance(cases, pd.DataFrame) or "index" not in cases:
         return None
@@ -181,7 +200,7 @@ def _rows(failure: Any, labels: pd.Index) -> tuple[Flags, Flags] | None:
         wrong, seen = pd.Index(cases["index"]), labels
     if wrong.empty or not wrong.isin(labels).all():
         return None
-    return labels.isin(wrong), labels.isin(seen)
+    return _Rows(labels.isin(wrong), labels.isin(seen))
 
 
 def _name(schema: Any, rule: _Rule) -> str:

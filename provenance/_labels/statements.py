@@ -26,6 +26,8 @@ def is_users(frame: FrameType) -> bool:
     if module.partition(".")[0] in ("provenance", "xray_airflow", "xray_dagster"):
         return bool(module.startswith("provenance._demo"))
     path = Path(frame.f_code.co_filename)
+    if path.suffix in (".pyx", ".pxd", ".pxi") or path.name.startswith("<frozen"):  # compiled, so with no real path
+        return False
     return not ({"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_STANDARD_LIBRARY))
 
 

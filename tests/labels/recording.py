@@ -1,0 +1,41 @@
+"""A recorder that keeps what it is told, for testing labels apart from tracing."""
+
+from contextlib import nullcontext
+
+import numpy as np
+
+
+class Recording:
+    def __init__(self):
+        self.outcomes = []
+        self.gaps = []
+        self.copies = []
+
+    def record(self, outcome):
+        self.outcomes.append(outcome)
+
+    def same_rows(self, result, original):
+        self.copies.append((result, original))
+
+    def note_gap(self, reason):
+        self.gaps.append(reason)
+
+    def paused(self):
+        return nullcontext()
+
+    def guard(self, doing):
+        return nullcontext()
+
+    def verdicts(self):
+        return {outcome.check: verdict(outcome) for outcome in self.outcomes}
+
+
+def verdict(outcome):
+    """The wrong rows' positions, "table" or "passed"."""
+    if isinstance(outcome.wrong, bool):
+        return "table" if outcome.wrong else "passed"
+    return np.flatnonzero(outcome.wrong).tolist()
+
+
+def unknown(outcome):
+    return np.flatnonzero(~outcome.looked_at).tolist()
