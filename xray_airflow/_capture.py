@@ -1,0 +1,112 @@
+"""Opens a capture around a watched task's `execute`.
+
+A listener is the only hook that sees the rendered, unmapped operator before `execute` is looked up. One declared by a
+plugin would make every DAG with an `end_from_trigger` task fail to import, so ours is added late, by the task.
+Closing callbacks and listeners race with the next task, so lineage is saved before `execute` returns.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from pluggy import HookimplMarker
+
+from xray_airflow._settings import is_on, open_store
+
+log = logging.getLogger(__name__)
+
+_ENTRIES = ("execute", "resume_execution")
+# Airflow steers tasks with these. They are no failures: `if df.empty: raise AirflowSkipException` isn't a check.
+# They go by name, because they have moved between modules from one version of Airflow to the next.
+_SIGNALS = {
+    "AirflowRescheduleException",
+    "AirflowSkipException",
+    "DagRunTriggerException",
+    "DownstreamTasksSkipped",
+    "TaskAwaitingInput",
+    "TaskDeferred",
+}
+
+
+class Watch(NamedTuple):
+    """A DAG's settings. They ride on its diagnosis task, since an unmapped operator keeps no attribute of ours."""
+
+    store: str | os.PathLike[str] | None
+    mask: tuple[str, ...]
+    placed: bool  # `watch` made the diagnosis task, and so chooses its upstream tasks
+
+    @classmethod
+    def of(cls, dag: Any) -> Watch | None:
+        return next((task._xray_watch for task in dag.tasks if "_xray_watch" in vars(task)), None)
+
+    def attach(self, diagnosis: Any) -> None:
+        diagnosis._xray_watch = self
+
+
+def prepare_for_execution(task: Any) -> Any:
+    """Stands in for the operator's method of this name, which the task runner calls just before the listeners."""
+    with _guard():
+        from airflow.sdk.execution_time import task_runner
+
+        task_runner.get_listener_manager().add_listener(sys.modules[__name__])  # type: ignore[attr-defined, no-untyped-call]
+    return type(task).prepare_for_execution(task)
+
+
+@HookimplMarker("airflow")
+def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
+    task = task_instance.task
+    with _guard():
+        settings = Watch.of(task.dag)
+        if settings is None or "_xray_watch" in vars(task) or is_on("XRAY_DISABLED"):
+            return
+        from provenance._session import captured_task
+
+        map_index = task_instance.map_index
+        capture = partial(
+            captured_task,
+            task_instance.dag_id,
+            task_instance.run_id,
+            task_instance.task_id,
+            store=open_store(settings.store),
+            mask=settings.mask,
+            number=task_instance.try_number,
+            map_index=None if map_index is None or map_index < 0 else map_index,
+        )
+        own = {name: vars(task)[name] for name in _ENTRIES if name in vars(task)}
+        vars(task).update({name: partial(_run, task, own, name, capture) for name in _ENTRIES})
+
+
+def _run(task: Any, own: dict[str, Any], entry: str, capture: Callable[[], Any], /, *args: Any, **kwargs: Any) -> Any:
+    # From here the operator is as it was: it may copy or pickle itself, and a resumed one may call `execute`.
+    for name in _ENTRIES:
+        vars(task).pop(name, None)
+    vars(task).update(own)
+
+    with capture() as captured:
+        captured.received([getattr(task, field, None) for field in task.template_fields])
+        try:
+            result = getattr(task, entry)(*args, **kwargs)
+        except BaseException as error:
+            if _SIGNALS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+                raise
+            signal = error
+        else:
+            captured.returned(result)
+            return result
+    raise signal
+
+
+@contextmanager
+def _guard() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        if is_on("XRAY_STRICT"):
+            raise
+        log.warning("pipeline-xray can't capture this task, which runs as usual.", exc_info=True)
