@@ -60,7 +60,7 @@ def encode(values: pd.Series, *, sort: bool = False) -> tuple[Ints, pd.Index]:
 
 def column_dimension(name: Hashable, values: pd.Series, table_rows: int) -> Dimension:
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return Dimension(Operand(name), *encode(values.astype(object)))
+        values = values.astype(object).infer_objects()
     ordered = _has_order(values)
     codes, distinct = encode(values, sort=ordered)
     if _is_id(name, distinct, len(values), table_rows):

@@ -115,7 +115,7 @@ class Search:
             terms = moves[nets.index(net)]
 
     def reworded(self, terms: Terms) -> Terms:
-        """Names what a range of numbers only stands for, such as the airports at some distance, if that fits nearly as well."""
+        """Names what a range of numbers stands for, such as airports at some distance, if that fits nearly as well."""
         for term in sorted(terms):
             if term.kind != "range" or self.space.dimensions[term.dimension].values.dtype.kind not in "iuf":
                 continue

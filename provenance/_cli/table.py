@@ -1,0 +1,104 @@
+"""`xray table`: Data X-Ray on one file."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, nullcontext
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from provenance._cli import output
+from provenance._errors import InputError, MissingExtraError
+from provenance._report.wording import visible
+
+
+class Method(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+def table(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, Excel, Parquet, or a folder of Parquet.")],
+    errors: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that marks wrong rows: true/false, 1/0 or yes/no.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="EXPRESSION", help="Or which rows are wrong, for pandas: `amount < 0`.")
+    ] = None,
+    hierarchy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COARSE,FINE", help="One dimension's columns. Repeat it; only these are searched."),
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeat it.")] = None,
+    method: Annotated[Method, typer.Option(help="`paper` runs Data X-Ray as published.")] = Method.default,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook.")] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="A text file's encoding.")] = "utf-8",
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose workers read the Parquet.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as a page.")] = None,
+) -> None:
+    """Find what the wrong rows of one table have in common."""
+    from provenance._cli import table_files, table_where
+    from provenance._service import diagnose_table
+
+    if (errors is None) == (where is None):
+        raise InputError("Say which rows are wrong, with either --errors COLUMN or --where EXPRESSION.")
+    if html is not None and html.resolve() == file.resolve():
+        raise InputError(f"--html would overwrite the table itself, {file}.")
+    with _cluster(scheduler) if scheduler else nullcontext():
+        if scheduler:
+            frame = table_files.read_with_dask(file)
+        else:
+            frame, doubts = table_files.read_table(file, label=errors, sheet=sheet, encoding=encoding)
+            for doubt in doubts:
+                output.console(sys.stderr).print(f"xray: {visible(doubt)}")
+        columns = list(frame.columns)
+        ignored = [_column(name, columns) for name in ignore or []]
+        hierarchies = {
+            levels: [_column(name, columns) for name in _names(levels, columns)] for levels in hierarchy or []
+        }
+        if where is None:
+            label = _column(str(errors), columns)
+        else:
+            # The columns of the expression would only explain themselves.
+            searched = {name for levels in hierarchies.values() for name in levels}
+            ignored += [name for name in table_where.columns_in(where, columns) if name not in searched]
+            label = f"({where})"
+            frame = frame.assign(**{label: table_where.evaluate(where, frame)})
+        with output.progress("Searching"):
+            report = diagnose_table(frame, label, hierarchies=hierarchies or None, ignore=ignored, method=method.value)
+    output.show(report, as_json)
+    if html is not None:
+        html.write_text(report.to_html(), encoding="utf-8")
+
+
+def _names(levels: str, columns: list[Hashable]) -> list[str]:
+    return [levels] if levels in columns else levels.split(",")
+
+
+def _column(name: str, columns: list[Hashable]) -> Hashable:
+    """The column meant, whatever its letter case. A name that fits none is left for the diagnosis to refuse."""
+    alike = [column for column in columns if str(column).strip().casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise MissingExtraError("--scheduler needs Dask: pip install 'pipeline-xray[dask]'") from error
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        if not client.nthreads():
+            output.console(sys.stderr).print("xray: the cluster has no workers yet. Waiting for one.")
+        yield client
