@@ -20,4 +20,4 @@ def open_store(given: str | os.PathLike[str] | None) -> Store:
 
 
 def is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")

@@ -17,7 +17,7 @@ from provenance._labels.expressions import TABLES, Expression, NotEvaluatedError
 from provenance._labels.origins import Origin
 from provenance._labels.outcome import Outcome, Recorder
 from provenance._labels.quiet import quietly
-from provenance._labels.statements import Scope, entries, is_users, names_in
+from provenance._labels.statements import Scope, entries, names_in, users_depth
 
 _BY = "assert"
 
@@ -39,7 +39,7 @@ def _label(error: BaseException, recorder: Recorder, seen: set[int]) -> None:
         return
     seen.add(id(error))
     stack = entries(error.__traceback__)
-    depth = max((place + 1 for place, entry in enumerate(stack) if is_users(entry.tb_frame)), default=0)
+    depth = users_depth(stack)
     scope = Scope.of(stack[:depth])
     raised = scope is not None and (isinstance(scope.running, ast.Assert | ast.Raise) or isinstance(error, SystemExit))
     if scope is not None and raised:

@@ -120,6 +120,8 @@ def _beyond(measure: Expression, held: type[ast.cmpop], limit: Expression) -> Se
         return selections.strays(measure, limit) if held in (ast.Gt, ast.NotEq) else None
     match measure.followed().as_call():
         case (name, column, []) if isinstance(column.value, pd.Series) and not is_by_column(column.followed()):
+            if held is ast.NotEq and name in ("min", "max"):  # `sizes.max() == 1`
+                held = ast.Gt if measure.value > limit.value else ast.Lt
             if (name, held) in [("min", ast.Lt), ("min", ast.LtE), ("max", ast.Gt), ("max", ast.GtE)]:
                 known = column.value.notna()
                 return Selection.of(origins(column), known & OPERATORS[held](column.value, limit.value), known)

@@ -45,8 +45,9 @@ def refused(error: BaseException, frames: list[FrameType]) -> list[Selection]:
 
 
 def _is_pandas_call(frame: FrameType) -> bool:
+    """Not a decorator of pandas', nor one of the tracer's wrappers, which have no file."""
     module = frame.f_globals.get("__name__", "")
-    return bool(module.startswith("pandas.") and not module.startswith("pandas.util"))  # there, only decorators
+    return bool(module.startswith("pandas.core.")) and frame.f_code.co_filename.endswith(".py")
 
 
 def _repeated_keys(arguments: Mapping[str, Any]) -> Iterator[Selection]:

@@ -17,18 +17,30 @@ from typing import Any
 from provenance._graph import Site
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_LIBRARIES = ("pandas", "numpy", "pyarrow", "pandera", "great_expectations")
+_OURS = ("provenance", "xray_airflow", "xray_dagster")
+_COMPILED = (".pyx", ".pxd", ".pxi")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _MUTATORS = {"insert", "pop", "update", "append", "extend", "add", "remove", "discard", "clear", "sort"}
 
 
-def is_users(frame: FrameType) -> bool:
-    module = frame.f_globals.get("__name__", "")
-    if module.partition(".")[0] in ("provenance", "xray_airflow", "xray_dagster"):
-        return bool(module.startswith("provenance._demo"))
-    path = Path(frame.f_code.co_filename)
-    if path.suffix in (".pyx", ".pxd", ".pxi") or path.name.startswith("<frozen"):  # compiled, so with no real path
-        return False
-    return not ({"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_STANDARD_LIBRARY))
+def users_depth(stack: list[TracebackType]) -> int:
+    """How many entries lead to the statement that is to blame: the last before pandas or a validator took over.
+
+    That may be in an installed package, such as a team's own checks. Below pandas, only the user's callbacks count.
+    """
+    depth, taken_over = 0, False
+    for place, entry in enumerate(stack, 1):
+        path = Path(entry.tb_frame.f_code.co_filename)
+        installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        package = entry.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+        if package in _LIBRARIES or path.name == "<pipeline-xray>":
+            taken_over = True
+        elif package in _OURS or (not installed and path.is_relative_to(_STANDARD_LIBRARY)):
+            continue
+        elif path.suffix not in _COMPILED and not (installed and taken_over):
+            depth, taken_over = place, False
+    return depth
 
 
 def entries(traceback: TracebackType | None) -> list[TracebackType]:
@@ -54,9 +66,10 @@ class Scope:
 
     @classmethod
     def of(cls, stack: list[TracebackType]) -> Scope | None:
-        """The last entry's scope, if it is the user's and its source can be had."""
-        if not stack or not is_users(frame := stack[-1].tb_frame):
+        """The last entry's scope, if its source can be had."""
+        if not stack:
             return None
+        frame = stack[-1].tb_frame
         source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
         try:
             tree = ast.parse(source)

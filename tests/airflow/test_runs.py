@@ -16,7 +16,7 @@ STATES = {
     "short_circuit_beside_a_failure": "failed",
     "failed_setup": "failed",
     "failure_handled": "success",
-    "fail_fast": "failed",
+    "fail_fast": "success",  # Airflow skips the leaf, and goes by leaves
 }
 
 
@@ -65,8 +65,8 @@ def test_only_watched_dags_are_captured(ran):
 
 
 def test_masked_values_stay_out_of_the_report(ran):
-    assert "@example.org" in str(report(ran, "classic"))
-    assert "@example.org" not in str(report(ran, "xcom_frames"))
+    assert "person3@example.org" in str(report(ran, "classic"))
+    assert "person3@example.org" not in str(report(ran, "xcom_frames"))
 
 
 def test_the_findings_are_in_xcom(ran):

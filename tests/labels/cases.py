@@ -75,6 +75,7 @@ NULL_RATE = [
     "def require(ok, why):\n    if not ok:\n        raise ValueError(why)\nrequire(df.rate.notna().all(), 'no rate')",
     "try:\n    assert df.rate.notna().all()\nexcept AssertionError as error:\n    raise RuntimeError from error",
     "try:\n    assert df.rate.notna().all()\nexcept AssertionError:\n    print('failed')\n    raise",
+    "def check(frame):\n    assert frame.rate.notna().all()\ndf.pipe(check)",
     "class Job: pass\njob = Job()\njob.orders = df\nassert job.orders.rate.notna().all()",
     "tables = {'orders': df, 'log': print}\nassert tables['orders'].rate.notna().all()",
     "df.astype({'id': 'int32', 'rate': int})",

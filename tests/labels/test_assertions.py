@@ -1,3 +1,4 @@
+import runpy
 import warnings
 from collections import defaultdict
 
@@ -140,6 +141,14 @@ def test_checks_in_threads_and_groups_are_found(labelled):
             raise ExceptionGroup("checks", [pool.submit(check).exception()])
     """
     assert labelled(code).verdicts() == {"assert df.id.is_unique": [2, 3]}
+
+
+def test_a_check_in_an_installed_package_is_found(labelled, tmp_path):
+    module = tmp_path / "site-packages" / "quality.py"
+    module.parent.mkdir()
+    module.write_text("def unique(frame, key):\n    assert frame[key].is_unique\n")
+    recording = labelled("unique(df, 'id')", unique=runpy.run_path(str(module))["unique"])
+    assert recording.verdicts() == {"assert frame[key].is_unique": [2, 3]}
 
 
 def test_looking_again_does_not_warn_again(tmp_path):
