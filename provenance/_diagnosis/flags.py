@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from provenance._graph.rowmaps import Flags
+from provenance._graph.rowmaps import Flags, Rows
 
 
 def count(flags: Flags) -> int:
@@ -19,3 +19,9 @@ def share(flags: Flags, among: Flags | None = None) -> float:
 def agreement(first: Flags, second: Flags) -> float:
     """F1: 1 for the same rows, and 0 for none in common."""
     return 2 * count(first & second) / max(count(first) + count(second), 1)
+
+
+def distinct(positions: Rows) -> Rows:
+    """In order. `np.unique` hashes first, which is many times slower on integers."""
+    ordered = np.sort(positions)
+    return ordered[np.diff(ordered, prepend=-1) != 0]

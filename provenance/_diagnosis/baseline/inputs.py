@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from provenance._diagnosis.baseline.habits import Verdict
-from provenance._diagnosis.blame.oddities import ODDITIES
-from provenance._diagnosis.rows.sheet import Sheet, family
+from provenance._diagnosis.blame.oddities import find_oddities
+from provenance._diagnosis.rows.sheet import Coded, Sheet, family
 from provenance._diagnosis.rows.twins import find_twins
 
 _RECURRING = 0.6
@@ -33,8 +34,10 @@ def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, s
     for name in names:
         if family(sheet[name]) != family(old[name]) and sheet[name].notna().any() and old[name].notna().any():
             odd[f"{name} had another type"] = sheet[name].notna().to_numpy()
-        for test, flag in ODDITIES.items():
-            flags = flag(sheet[name], old[name])
+            continue
+        both = Coded.of(pd.concat([sheet[name], old[name]], ignore_index=True))
+        for test, found in find_oddities(both, np.arange(len(both.codes)) >= len(sheet)).items():
+            flags = found[: len(sheet)]
             is_drift = test in ("outlying", "placeholder") and flags.mean() > 0.3 and _moves_on(sheet, old, name)
             if flags.any() and not is_drift:
                 odd[_WORDS[test].format(name)] = flags

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +21,7 @@ from provenance._graph import Step
 from provenance._graph.rowmaps import Flags
 
 _MOST_COLUMNS = 10
-_MOST_ROWS = 4_000  # of each side, when values are compared
+_MOST_ROWS = 4_000
 
 
 @dataclass
@@ -56,7 +55,23 @@ class Clues:
     @cached_property
     def own_share(self) -> float:
         """How many of the predicate's columns the step looked at or wrote."""
+        if self.tests_only_nulls:
+            return float(any(self.sheet[name][self.selected].hasnans for name in self.named if name in self.suspect.own))
         return sum(name in self.suspect.own for name in self.named) / max(len(self.named), 1)
+
+    @cached_property
+    def dropped(self) -> Sheet:
+        """Some of the rows that a filter dropped."""
+        parent = self.case.graph.parents(self.suspect.ref)[0]
+        rows = dropped_rows(parent)
+        return Sheet(self.sheet.graph, parent.edge.parent, rows[spread_over(len(rows), 20_000)])
+
+    @cached_property
+    def tests_only_nulls(self) -> bool:
+        if self.step.operation != "filter" or self.step.call == "dropna":
+            return self.step.call == "dropna"
+        nulls = [values.isna().to_numpy() for at in self.step.reads if (values := self.dropped.at(at)) is not None]
+        return bool(nulls and len(self.dropped) and np.logical_or.reduce(nulls).all())
 
     def is_touch(self, name: str) -> float:
         """How nearly the selected rows are those that the step treated so."""
@@ -96,17 +111,9 @@ class Clues:
     def steers(self) -> bool:
         return any(self.case.columns.steers(self.suspect.ref, write.position) for write in self.suspect.writes)
 
-    def sides(self, values: pd.Series) -> tuple[pd.Series, pd.Series]:
-        return values.iloc[self._sides[0]], values.iloc[self._sides[1]]
-
-    @cached_property
-    def _sides(self) -> list[np.ndarray]:
-        rows = [np.flatnonzero(self.selected), np.flatnonzero(~self.selected)]
-        return [each[spread_over(len(each), _MOST_ROWS)] for each in rows]
-
-    def oddness(self, values: pd.Series) -> dict[str, float]:
-        ours, others = self.sides(values)
-        return {name: share(test(ours, others)) for name, test in oddities.ODDITIES.items()}
+    def oddness(self, column: Coded) -> dict[str, float]:
+        found = oddities.find_oddities(column, ~self.selected)
+        return {test: share(found[test], self.selected) if test in found else 0.0 for test in oddities.ODDITIES}
 
     @cached_property
     def source_columns(self) -> list[str]:
@@ -119,7 +126,7 @@ class Clues:
     @cached_property
     def odd_at_source(self) -> dict[str, tuple[float, str]]:
         """For each oddity, the largest share of the selected rows that have it in one column, and that column."""
-        shares = {name: self.oddness(self.sheet[name]) for name in self.source_columns}
+        shares = {name: self.oddness(self.sheet.coded(name)) for name in self.source_columns}
         return {
             test: max(((found[test], name) for name, found in shares.items()), default=(0.0, ""))
             for test in oddities.ODDITIES
@@ -128,11 +135,11 @@ class Clues:
     @cached_property
     def shifted(self) -> tuple[float, str]:
         names = [name for name in self.source_columns if name not in self.named]
-        return max(((oddities.shift(*self.sides(self.sheet[name])), name) for name in names), default=(0.0, ""))
+        return max(((oddities.shift(self.sheet.coded(name), self.selected), name) for name in names), default=(0.0, ""))
 
     @cached_property
     def off_relation(self) -> tuple[float, str]:
-        names = [name for name in self.source_columns if family(self.sheet.coded(name).distinct) == "number"][:3]
+        names = [name for name in self.source_columns if self.sheet.coded(name).family == "number"][:3]
         found = [(*oddities.off_relation(self.sheet, name, self.selected), name) for name in names]
         part, other, name = max(found, default=(0.0, "", ""))
         return part, f"{name} and {other}"
@@ -152,45 +159,42 @@ class Clues:
 
     @cached_property
     def odd_output(self) -> float:
-        return max((max(self.oddness(write.new).values()) for write in self.suspect.writes), default=0.0)
+        return max((max(self.oddness(write.coded).values()) for write in self.suspect.writes), default=0.0)
 
     @cached_property
     def odd_input(self) -> dict[str, float]:
         """What is already out of place in the values that the step was given."""
-        inputs = [values for write in self.suspect.writes for values in write.inputs.values()]
+        inputs = [column for write in self.suspect.writes for column in write.coded_inputs]
         if not self.suspect.writes:
-            inputs = [self.sheet[name] for name in self.sheet.readable(self.suspect.own)]
+            inputs = [self.sheet.coded(name) for name in self.sheet.readable(self.suspect.own)]
         found = [self.oddness(values) for values in inputs[:_MOST_COLUMNS]]
         return {test: max((each[test] for each in found), default=0.0) for test in oddities.ODDITIES}
-
-    def _outputs(self) -> Iterator[tuple[Write, Coded]]:
-        return ((write, Coded.of(write.new)) for write in self.suspect.writes)
 
     @cached_property
     def one_branch(self) -> float:
         """How nearly the selected rows are those that got one value."""
-        best = 0.0
-        for _, (codes, _) in self._outputs():
-            best = max(best, agreement(codes == np.bincount(codes[self.selected], minlength=1).argmax(), self.selected))
-        return best**2
+        columns = [write.coded for write in self.suspect.writes]
+        found = (agreement(column.codes == column.counts(self.selected).argmax(), self.selected) for column in columns)
+        return max(found, default=0.0) ** 2
 
     @cached_property
     def one_value(self) -> float:
         """The largest share of the selected rows that got the same value, where the others got several."""
-        shares = [
-            np.bincount(c.codes[self.selected], minlength=1).max() for _, c in self._outputs() if len(c.distinct) > 1
-        ]
-        return float(max(shares, default=0) / max(self.selected.sum(), 1)) ** 2
+        columns = [write.coded for write in self.suspect.writes if len(write.coded.distinct) > 1]
+        most = max((int(column.counts(self.selected).max()) for column in columns), default=0)
+        return (most / max(count(self.selected), 1)) ** 2
 
     @cached_property
     def flattens(self) -> float:
         """How much more variety the step takes from the selected rows than from the others."""
         found = [0.0]
         for write in self.suspect.writes:
-            if write.old is not None:
-                old, new = self.sides(write.old), self.sides(write.new)
-                kept = [after.nunique() / max(before.nunique(), 1) for before, after in zip(old, new, strict=True)]
-                found.append(min(kept[1], 1) - kept[0] if len(old[1]) else 0.0)
+            if write.coded_old and self.selected.any() and not self.selected.all():
+                ours, others = (
+                    count(write.coded.counts(rows) > 0) / count(write.coded_old.counts(rows) > 0)
+                    for rows in (self.selected, ~self.selected)
+                )
+                found.append(min(others, 1) - ours)
         return max(found)
 
     @cached_property
@@ -208,15 +212,13 @@ class Clues:
     @cached_property
     def at_edge(self) -> float:
         """Whether the selected values of one column adjoin those that a filter gave the other fate."""
-        names, parent = self.sheet.readable(self.named), self.case.graph.parents(self.suspect.ref)[0]
+        names = self.sheet.readable(self.named)
         if len(names) != 1 or self.own_share < 1 or family(self.sheet[names[0]]) not in ("number", "time"):
             return 0.0
         if self.suspect.kind == "drop":
             others = self.sheet[names[0]][~self.suspect.touches["lost"]]
         else:
-            rows = dropped_rows(parent)
-            dropped = Sheet(self.sheet.graph, parent.edge.parent, rows[spread_over(len(rows), 20_000)])
-            others = dropped[names[0]] if names[0] in dropped.positions else self.sheet[names[0]][:0]
+            others = self.dropped[names[0]] if names[0] in self.dropped.positions else self.sheet[names[0]][:0]
         ours, theirs, every = (
             as_numbers(v) for v in (self.sheet[names[0]][self.selected], others, self.sheet[names[0]])
         )
@@ -237,7 +239,7 @@ class Clues:
         if len(parents) != 2 or self.step.operation != "join" or not (loss or self.within_touch("unmatched")):
             return 0.0
         ours, other = parents[::-1] if loss and loss.parent.number else parents
-        rows = self.sheet.rows[self._sides[0]]
+        rows = self.sheet.rows[self.selected][:_MOST_ROWS]
         mine = Sheet(self.sheet.graph, ours.edge.parent, rows if loss else ours.rows.back(rows)[1])
         theirs = Sheet(self.sheet.graph, other.edge.parent)
         keys = [[sheet.at(key) for key in parent.edge.keys] for sheet, parent in ((mine, ours), (theirs, other))]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.losses import Loss
 from provenance._diagnosis.rows.routes import Pairs, walk_back
-from provenance._diagnosis.rows.sheet import Sheet, family
+from provenance._diagnosis.rows.sheet import Coded, Sheet, family
 from provenance._diagnosis.rows.twins import differs
 from provenance._diagnosis.search.facets import all_pairs
 from provenance._diagnosis.search.view import View
@@ -25,7 +26,8 @@ Kind = Literal["source", "filter", "drop", "join", "write", "aggregate", "other"
 _MOST_SUSPECTS = 150
 
 
-class Write(NamedTuple):
+@dataclass(eq=False)
+class Write:
     """A column that a step computed, beside what it was computed from."""
 
     position: int
@@ -33,6 +35,18 @@ class Write(NamedTuple):
     new: pd.Series
     old: pd.Series | None  # the value that it replaced, or its only input
     inputs: dict[str, pd.Series]
+
+    @cached_property
+    def coded(self) -> Coded:
+        return Coded.of(self.new)
+
+    @cached_property
+    def coded_old(self) -> Coded | None:
+        return None if self.old is None else Coded.of(self.old)
+
+    @cached_property
+    def coded_inputs(self) -> list[Coded]:
+        return [Coded.of(values) for values in self.inputs.values()]
 
 
 @dataclass(eq=False)

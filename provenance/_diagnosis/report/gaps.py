@@ -15,8 +15,11 @@ def recorded_gaps(segments: Sequence[Segment]) -> list[Data]:
 
 def broken_trails(case: Case) -> Iterator[Data]:
     """Where failing rows can't be followed further back. Missing rows could have been lost beyond any break."""
+    # An unknown parent that only gave context stands for an array that wasn't traced: the rows' own trail goes on.
+    direct = {frame.ref for frame in case.symptom.frames}
+    direct |= {edge.parent for ref in case.order for edge in case.graph.step(ref).edges if not edge.context}
     for ref, pairs in case.routes.pairs.items():
-        if case.graph.is_broken(ref):
+        if case.graph.is_broken(ref) and ref in direct:
             rows = pairs.rows if len(case.symptom.missing) else pairs.rows[case.sample.wrong[pairs.units]]
             if case.graph.orphans(ref, rows).any():
                 reason = "The trail of the failing rows ends here, though they came from somewhere else."

@@ -10,6 +10,7 @@ import numpy as np
 from provenance._diagnosis.blame.candidates import Candidate
 from provenance._diagnosis.blame.suspects import suspects_at
 from provenance._diagnosis.case import Case
+from provenance._diagnosis.flags import distinct
 from provenance._diagnosis.rows.losses import match_missing
 from provenance._diagnosis.rows.replay import dropped_rows
 from provenance._diagnosis.rows.routes import Pairs, push_forward
@@ -40,8 +41,8 @@ def measure_impact(case: Case, candidate: Candidate, outputs: list[Ref]) -> Impa
         fate = case.replay.follow(loss.ref, loss.parent, dropped[:0] if at_drop is None else dropped[at_drop[dropped]])
         for place, landed in fate.landings:
             seeds.setdefault(place, np.zeros(graph.step(place).rows, dtype=bool))[landed.rows] = True
-        lacking.update({place: len(np.unique(ghosts.origins)) for place, ghosts in fate.arrivals.items()})
-        missing = len(np.unique(match_missing(graph, symptom, fate)[0].units))
+        lacking.update({place: len(distinct(ghosts.origins)) for place, ghosts in fate.arrivals.items()})
+        missing = len(distinct(match_missing(graph, symptom, fate)[0].units))
     order = graph.ancestors([*outputs, *(frame.ref for frame in symptom.frames)])[::-1]
     spoiled = push_forward(graph, order, seeds)
     reached = push_forward(graph, case.order, seeds, case.routes.skipped) if case.routes.skipped else spoiled

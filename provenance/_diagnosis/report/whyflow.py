@@ -14,7 +14,7 @@ from provenance._diagnosis.blame.oddities import distance
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.steps import Data
 from provenance._diagnosis.rows.routes import Pairs
-from provenance._diagnosis.rows.sheet import family, spread_over
+from provenance._diagnosis.rows.sheet import spread_over
 from provenance._diagnosis.search.facets import all_pairs
 from provenance._diagnosis.search.grow import Search
 from provenance._diagnosis.search.view import View
@@ -111,17 +111,16 @@ class TaskOutput:
 
     def _p_value(self, name: str) -> float:
         """Of wrong against unknown rows: Kolmogorov-Smirnov for numbers and times, and chi-square for the rest."""
-        codes, distinct = self._view.sheet.coded(name)
+        column = self._view.sheet.coded(name)
         is_wrong = self._degrees > self._degrees.mean()
-        wrong, unknown = codes[is_wrong], codes[~is_wrong]
-        if not len(wrong) or not len(unknown):
+        wrong, unknown = column.counts(is_wrong), column.counts(~is_wrong)
+        if not wrong.any() or not unknown.any():
             return 1.0
-        if family(distinct) in ("number", "time"):
-            size = len(wrong) * len(unknown) / len(codes)
-            return float(special.kolmogorov(size**0.5 * distance(np.sort(wrong), np.sort(unknown))))
-        observed = np.array([np.bincount(side, minlength=len(distinct) + 1) for side in (wrong, unknown)])
-        observed = observed[:, observed.any(axis=0)]
-        expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / len(codes)
+        if column.numbers is not None:
+            size = wrong.sum() * unknown.sum() / len(is_wrong)
+            return float(special.kolmogorov(size**0.5 * distance(wrong, unknown)))
+        observed = np.array([wrong, unknown])[:, wrong + unknown > 0]
+        expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / len(is_wrong)
         freedom = observed.shape[1] - 1
         return float(special.chdtrc(freedom, ((observed - expected) ** 2 / expected).sum())) if freedom else 1.0
 

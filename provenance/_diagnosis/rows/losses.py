@@ -96,7 +96,8 @@ def _to_units(landed: Pairs, route: Pairs) -> Pairs:
     order = np.argsort(route.rows, kind="stable")
     first, last = (np.searchsorted(route.rows[order], landed.rows, side) for side in ("left", "right"))
     counts: Rows = last - first
-    counts[np.cumsum(counts) > 10 * MAX_PAIRS] = 0
+    if counts.sum() > max(MAX_PAIRS / 4, 3 * len(counts)):
+        counts[:] = 0  # a total that was joined back: each dropped row would reach all of its group
     places = np.repeat(np.arange(len(counts)), counts)
     positions = np.arange(len(places)) + (last - np.cumsum(counts))[places]
     return Pairs(route.units[order[positions]], landed.units[places])

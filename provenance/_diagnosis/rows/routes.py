@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenance._diagnosis.flags import distinct
 from provenance._diagnosis.rows.sheet import spread_over
 from provenance._graph import Graph, Parent, Ref
 from provenance._graph.rowmaps import Flags, Picks, Rows
@@ -29,7 +30,7 @@ class Pairs(NamedTuple):
     def merged(cls, parts: Iterable[Pairs]) -> Pairs:
         units, rows = (np.concatenate(each).astype(np.int64) for each in zip(*parts, strict=True))
         width = int(rows.max(initial=0)) + 1
-        return cls(*np.divmod(np.unique(units * width + rows), width))
+        return cls(*np.divmod(distinct(units * width + rows), width))
 
 
 class TooManyPairsError(Exception):

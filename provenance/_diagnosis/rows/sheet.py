@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from provenance._diagnosis.rows.texts import Texts, texts_of
 from provenance._graph import Graph, Input, Ref
-from provenance._graph.rowmaps import Picks, Rows
+from provenance._graph.rowmaps import Flags, Picks, Rows
 from provenance._graph.values import decode
 
 Family = Literal["number", "time", "flag", "text", "other"]
 
 
-class Coded(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Coded:
     """Values as their ranks among the distinct ones. A null's code is `len(distinct)`."""
 
     codes: Rows
@@ -30,6 +33,23 @@ class Coded(NamedTuple):
         except TypeError:  # a mixture that has no order
             codes, distinct = pd.factorize(values)
         return cls(np.where(codes < 0, len(distinct), codes), distinct)
+
+    @cached_property
+    def family(self) -> Family:
+        return family(self.distinct)
+
+    @cached_property
+    def numbers(self) -> Rows | None:
+        """The distinct values, if they are numbers or times."""
+        return as_numbers(self.distinct) if self.family in ("number", "time") else None
+
+    @cached_property
+    def texts(self) -> Texts | None:
+        return texts_of(self.distinct) if self.family == "text" and len(self.distinct) else None
+
+    def counts(self, rows: Flags | slice = slice(None)) -> Rows:
+        """How many of these rows have each code."""
+        return np.bincount(self.codes[rows], minlength=len(self.distinct) + 1)
 
 
 def family(values: pd.Series | pd.Index) -> Family:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from provenance._diagnosis.rows.sheet import as_numbers, family
+from provenance._diagnosis.rows.sheet import Coded, as_numbers, family
 from provenance._graph.matching import Codes, joint_codes
 from provenance._graph.rowmaps import Flags, Rows
 
@@ -60,9 +60,9 @@ def differs(ours: pd.Series, theirs: pd.Series) -> Flags:
 
 
 def loosely(values: pd.Series) -> pd.Series:
-    """Text without what people vary when they spell a code: case, blanks, punctuation and leading zeros."""
-    if family(values) != "text":
+    """Text as it is whichever way a code is spelled."""
+    coded = Coded.of(values)
+    if coded.texts is None:
         return values
-    codes, distinct = pd.factorize(values)
-    plain = pd.Series(distinct).str.lower().str.replace(r"^\s*0+|\.0$|[\s\-_.,/]", "", regex=True)
-    return plain.reindex(codes).set_axis(values.index)
+    places, plain = coded.texts.loose
+    return pd.Series(np.array([*plain, None], dtype=object)[np.append(places, len(plain))[coded.codes]])

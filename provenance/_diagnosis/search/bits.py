@@ -38,6 +38,15 @@ class Units:
         others, all_others = counts[RIGHT] + counts[ABSENT], totals[RIGHT] + totals[ABSENT]
         return bits + self._split(counts[MISSING], others, totals[MISSING], all_others)
 
+    def ceiling(self, cells: Rows) -> float:
+        """The most that any union of these disjoint cells of units could gain."""
+        cells = np.column_stack([cells, self.totals - cells.sum(axis=1)])
+        bits = self._entropy(*self.totals[[WRONG, RIGHT]]) - self._entropy(cells[WRONG], cells[RIGHT]).sum()
+        if self.width == 4:
+            missing, others = cells[MISSING], cells[RIGHT] + cells[ABSENT]
+            bits += self._entropy(missing.sum(), others.sum()) - self._entropy(missing, others).sum()
+        return float(bits)
+
     def _split(self, bad: Any, good: Any, all_bad: int, all_good: int) -> Any:
         saved = self._entropy(all_bad, all_good) - self._entropy(bad, good)
         return (saved - self._entropy(all_bad - bad, all_good - good)) * (bad * all_good > good * all_bad)

@@ -10,7 +10,7 @@ import numpy as np
 
 from provenance._diagnosis.search.bits import Units
 from provenance._diagnosis.search.facets import Facet
-from provenance._diagnosis.search.terms import MAX_SIZE, Scan, Term
+from provenance._diagnosis.search.terms import MAX_SIZE, Offer, Scan, Term
 from provenance._diagnosis.search.view import Scope, View
 from provenance._graph.rowmaps import Flags
 from provenance._predicates import Predicate, all_of, any_of
@@ -84,19 +84,22 @@ class Search:
         scope = Scope(self._view, self._units, self._selected([terms]), settled)
         if room < 1 or not scope.bad:
             return []
-        if (
-            promising
-            and scope.ceiling - self._gain([*others, terms] if terms else others) < self._price * self._choice + 1
-        ):
-            return []
-        offers = [(offer, facet) for facet in facets if (offer := Scan(facet, scope, room, self._price).best())]
-        offers.sort(key=lambda entry: self._price * (entry[0].cost + entry[1].cost) - entry[0].gain)
-        found: dict[tuple[str, ...], Term] = {}
-        for offer, facet in offers:
-            if len(found) < most and offer.gain > 0 and facet.columns not in found:
-                atom, codes = offer.build()
-                found[facet.columns] = Term(atom, codes[facet.codes], offer.cost + facet.cost + self._choice, facet)
-        return list(found.values())
+        floor = self._gain([*others, terms] if terms else others) + self._price * self._choice if promising else 0.0
+        scans = [(Scan(facet, scope, room, self._price), facet) for facet in facets] if scope.ceiling > floor else []
+        best: dict[tuple[str, ...], tuple[float, Offer, Facet]] = {}
+        for scan, facet in sorted(scans, key=lambda entry: self._price * entry[1].cost - entry[0].bound):
+            nets = sorted((net for net, _, _ in best.values()), reverse=True)
+            if len(nets) >= most and scan.bound - self._price * (facet.cost + 1) <= nets[most - 1]:
+                break
+            if scan.bound > floor and (offer := scan.best()) and offer.gain > 0:
+                net = offer.gain - self._price * (offer.cost + facet.cost)
+                if facet.columns not in best or net > best[facet.columns][0]:
+                    best[facet.columns] = net, offer, facet
+        return [self._term(offer, facet) for _, offer, facet in sorted(best.values(), key=lambda e: -e[0])[:most]]
+
+    def _term(self, offer: Offer, facet: Facet) -> Term:
+        atom, codes = offer.build()
+        return Term(atom, codes[facet.codes], offer.cost + facet.cost + self._choice, facet)
 
     def _selected(self, clauses: list[Conjunction]) -> Flags:
         each = [np.logical_and.reduce([self._within, *(term.selected for term in clause)]) for clause in clauses]

@@ -41,10 +41,9 @@ class Scan:
         self._counts = scope.count_rows(self._codes, self._null + 1)
         self._bad, self._all = self._counts[1::2].sum(axis=0), self._counts.sum(axis=0)
         self._present = np.flatnonzero(self._all)
+        self.bound = scope.bound(self._counts) if len(self._present) > 1 else 0.0
 
     def best(self) -> Offer | None:
-        if len(self._present) < 2:
-            return None
         offers = [*self._sets(), *(self._ranges() if self._facet.is_ordered and len(self._present) > 2 else ())]
         return max(offers, key=lambda offer: offer.gain - self._price * offer.cost, default=None)
 

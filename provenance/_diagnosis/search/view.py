@@ -71,6 +71,10 @@ class Scope:
         gains: Rows = self.units.gain(counts + self._settled[:, None])
         return gains
 
+    def bound(self, counts: Rows) -> float:
+        """The most that a term could gain, given `count_rows`."""
+        return self.ceiling if self.is_grouped else self.units.ceiling(np.column_stack([counts, self._settled]))
+
     def count_rows(self, codes: Rows, size: int) -> Rows:
         """For each kind of unit, how many of its rows have each code."""
         return self._tally(self._row_kinds, codes, size)
