@@ -19,7 +19,7 @@ from benchmarks.mutations import oracle
 from benchmarks.mutations.cases import CONTROL, Case, digest, save_case
 from benchmarks.mutations.code_faults import code_mutations
 from benchmarks.mutations.input_faults import INPUT_KINDS, input_mutations
-from benchmarks.mutations.model import NEARLY_ALL, DiscardError, Mutation, Pipeline, seeded
+from benchmarks.mutations.model import DiscardError, Mutation, Pipeline, seeded
 from benchmarks.mutations.truth import Answer, Comparison, statement_lines
 from benchmarks.mutations.watching import Watched, watch
 
@@ -112,7 +112,8 @@ class Generator:
         outcome = np.sort(hashes(faulty.final, faulty.final.columns)).tobytes()
         if outcome in self.outcomes:
             raise DiscardError("same result as another case")
-        answers = Comparison(self.pipeline, faulty, self.correct, errors).answers(variant.code, mutation.line)
+        comparison = Comparison(self.pipeline, faulty, self.correct, errors)
+        answers = comparison.answers(variant.code, mutation.line)
         try:
             for answer in answers:
                 for seen in {marking.seen for marking in answer.markings}:
@@ -124,7 +125,6 @@ class Generator:
         lines: dict[str, set[int]] = {answer.task: set() for answer in answers}
         for task, line in [(answers[0].task, mutation.line), *((answer.task, answer.line) for answer in answers)]:
             lines[task].update(statement_lines(variant.code, line) if line else ())
-        right = len(errors.wrong) - errors.wrong.sum()
         case = replace(
             self.case(mutation.kind, mutation.description, errors, faulty),
             task=answers[0].task,
@@ -132,7 +132,7 @@ class Generator:
             lines={task: sorted(numbers) for task, numbers in lines.items()},
             reference=reference,
             every_row=answers[0].every_row,
-            needs_baseline=bool(right <= (1 - NEARLY_ALL) * max(len(errors.wrong), len(self.correct.final))),
+            needs_baseline=comparison.harms_nearly_all,
         )
         self.keep(case, variant, errors, answers)
         self.outcomes.add(outcome)

@@ -127,11 +127,28 @@ class Comparison:
             both = self.mark(task, key, np.concatenate([changed, lost]))
             yield [] if nearly_everything(both) else both
 
-    def everything(self, task: str, key: Key) -> list[Marking]:
+    @functools.cached_property
+    def harms_nearly_all(self) -> bool:
+        right = (~self.errors.wrong).sum()
+        return bool(right <= (1 - NEARLY_ALL) * max(len(self.faulty.final), len(self.correct.final)))
+
+    def touched_whole(self, pair: Pair, key: Key, accounts: list[list[Marking]]) -> list[Seen]:
+        """The frames of which the first step to differ touched nearly every row, if it did."""
+        ours, theirs = pair
+        rewritten = surplus(ours.frame, theirs.frame) & among(ours.keys(key), theirs.keys(key))
+        # Rows in another order differ in no value, yet every window that follows goes wrong.
+        first, usual = next(pair for pair in self.differing if pair[0].task == ours.task)
+        reordered = self.harms_nearly_all and first.raw.sort_index().equals(usual.raw.sort_index())
+        if rewritten.sum() >= NEARLY_ALL * len(rewritten) > 0 or reordered:
+            return [ours]
+        return [each.seen for account in accounts if nearly_everything(account) for each in account]
+
+    def everything(self, task: str, key: Key, frames: list[Seen]) -> list[Marking]:
         """When every row of a step is touched, both "every row" and the rows that came to harm are right."""
-        markings = [marking(seen, np.ones(len(seen.frame), dtype=bool)) for seen in self.frames(task, key)]
+        markings = [marking(seen, np.ones(len(seen.frame), dtype=bool)) for seen in frames]
         if links := self.links(key):
-            markings += self.mark(task, key, links[0][among(links[1], self.harmed)])
+            harmed = self.mark(task, key, links[0][among(links[1], self.harmed)])
+            markings += [each for each in harmed if not each.bad[each.judged].all()]
         return markings
 
     def at_origin(self, task: str, of_input: bool) -> Answer:
@@ -148,12 +165,13 @@ class Comparison:
             for ordered in (candidates, candidates[:0:-1]):
                 tried = ((pair, list(self.accounts(pair, key, of_input))) for pair in ordered)
                 pair, accounts = next(((pair, accounts) for pair, accounts in tried if accounts), (None, []))
+                whole = self.touched_whole(pair, key, accounts) if pair and line is None else []
+                if whole:
+                    markings += self.everything(task, key, whole)
+                    every_row = True
                 for account in accounts:
-                    if not nearly_everything(account):
+                    if whole or not nearly_everything(account):
                         markings += [each for each in account if not each.bad[each.judged].all()]
-                    elif line is None:
-                        markings += account + self.everything(task, key)
-                        every_row = True
                 if pair and line is None:
                     line = pair[0].line
         if not markings:

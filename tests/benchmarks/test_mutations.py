@@ -130,7 +130,7 @@ def test_totals_count_first_findings_confident_ones_and_false_alarms(generator):
     assert scores["total"]["controls with a finding"] == (1, 2)
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")  # people still write it, so some pipelines do
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the pipelines spell things as people still do
 @pytest.mark.parametrize("split", ["tuning", "aside"])
 def test_refactors_keep_the_result_and_yesterday_has_other_rows(split, tmp_path):
     for pipeline in Cache(split=split).pipelines.values():
