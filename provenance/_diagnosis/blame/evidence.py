@@ -79,7 +79,7 @@ EVIDENCE = (
     Evidence("every row", "", -0.5, lambda c: bool(c.selected.all())),
     Evidence("only a guess", "", -3, lambda c: not c.round.leader and not c.changed and _resized(c) < 0.5,
              "No predicate sets the wrong rows apart, and no baseline shows a change here, so this is only a guess."),
-    Evidence("step already blamed", "", 2, lambda c: any(e.suspect.ref == c.suspect.ref for e in c.round.earlier)),
+    Evidence("step already blamed", "", 0.5, lambda c: any(e.suspect.ref == c.suspect.ref for e in c.round.earlier)),
     # Which columns fail
     Evidence("feeds just the failing columns", "source join write aggregate", 1.5, lambda c: c.best_match**2,
              "The columns that depend on it are the ones that fail."),
