@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from provenance._graph import Site
-from provenance._labels import conditions, conversions, loops
+from provenance._labels import collected, conditions, conversions, loops
 from provenance._labels.conditions import Fault, Offenders
 from provenance._labels.expressions import TABLES, Expression, NotEvaluatedError
 from provenance._labels.origins import Origin
@@ -45,6 +45,7 @@ def _label(error: BaseException, recorder: Recorder, seen: set[int]) -> None:
     if scope is not None and raised:
         if check := _check(scope):
             _label_check(check, recorder)
+            _label_complaints(check, recorder)
     elif scope is not None:
         with recorder.paused():
             found = conversions.refused(error, [entry.tb_frame for entry in stack[depth:]])
@@ -98,6 +99,14 @@ def _label_check(check: _Check, recorder: Recorder) -> None:
             recorder.note_gap(f"`{name}` failed, but finding its rows would mean running the task's code again.")
         return
     _record(recorder, name, site, found)
+
+
+def _label_complaints(check: _Check, recorder: Recorder) -> None:
+    scope = check.condition.scope
+    for branch, tests in collected.complaints(check.condition, check.truth):
+        with suppress(NotEvaluatedError):
+            found = [fault for test in tests for fault in conditions.faults(test, True)]
+            _record(recorder, f"if {scope.line(branch.test)}: ...", scope.site(branch), found)
 
 
 def _mentions_a_frame(condition: Expression) -> bool:

@@ -61,8 +61,14 @@ def _of_each(conditions: list[Expression], truth: bool) -> list[Fault]:
 
 
 def _is_switch(condition: Expression) -> bool:
-    node = condition.followed().node
-    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Name | ast.Constant)
+    """Such as `strict`, `not self.dry_run` or `params["strict"]`."""
+    condition = condition.followed()
+    match condition.node:
+        case ast.UnaryOp(ast.Not(), operand):
+            return _is_switch(condition.part(operand))
+        case ast.Attribute() | ast.Subscript():
+            return not _measured_frames(condition)
+    return isinstance(condition.node, ast.Name | ast.Constant)
 
 
 def _rows(condition: Expression, truth: bool) -> Selection | Offenders | None:
@@ -132,7 +138,7 @@ def _beyond(measure: Expression, held: type[ast.cmpop], limit: Expression) -> Se
     if not _is_number(measure.value):
         return None
     if measure.value < limit.value or held is ast.LtE:
-        return _too_few(measure, limit.value)
+        return _too_few(measure, limit)
     return _over_allowance(measure) if held is not ast.NotEq and held is not ast.Eq else None
 
 
@@ -154,13 +160,16 @@ def _over_allowance(measure: Expression) -> Selection | None:
     return selections.counted(count)
 
 
-def _too_few(measure: Expression, limit: float) -> Selection | None:
+def _too_few(measure: Expression, limit: Expression) -> Selection | None:
     """The rows left out of a count are wrong only if all were demanded, or most of a share."""
     count, scale = _share(measure)
     selection = selections.counted(count, wanted=False)
     if selection is None:
         return None
-    return selection if (limit == len(selection.chosen) if scale is None else limit >= scale / 2) else None
+    rows = len(selection.chosen)
+    if scale is None and isinstance(getattr(limit.followed().node, "op", None), ast.Mult):  # `0.95 * len(df)`
+        scale = rows
+    return selection if (limit.value == rows if scale is None else scale / 2 <= limit.value <= scale) else None
 
 
 def _share(measure: Expression) -> tuple[Expression, float | None]:

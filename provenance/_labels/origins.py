@@ -64,6 +64,8 @@ def is_by_column(expression: Expression) -> bool:
             return False
         return isinstance(expression.value, pd.Series) and not isinstance(expression.node.slice, ast.Tuple)
     match expression.as_call():
+        case ("quantile", subject, _) if isinstance(subject.value, pd.Series):  # by quantile, and so not by row either
+            return True
         case (name, subject, _) if isinstance(subject.value, pd.DataFrame) and not _is_column(expression):
             return name == "dtypes" or (name in harmless.REDUCTIONS and not is_across_columns(expression))
     parts = [part.followed() for part in _inputs(expression) if isinstance(part.value, pd.Series)]
@@ -113,8 +115,10 @@ def _among(columns: Iterable[Hashable], subject: Any) -> tuple[Hashable, ...]:
 
 def _is_aligned(part: Any, whole: Any) -> bool:
     """pandas reorders the operands if their indexes differ."""
-    if is_accessor(part) or is_accessor(whole):
-        return is_accessor(part) or isinstance(part, pd.Series)
+    if is_accessor(part):  # not `.cat.categories`, nor `.str.extractall`, which adds a level for its matches
+        return isinstance(whole, TABLES) and whole.index.names[-1] != "match"
+    if is_accessor(whole):
+        return isinstance(part, pd.Series)
     if isinstance(part, TABLES) and isinstance(whole, TABLES):
         return bool(part.index.equals(whole.index))
     sized = (*TABLES, np.ndarray, pd.Index)

@@ -50,7 +50,7 @@ def percent(share: float) -> str:
 def place(where: Data) -> str:
     """`dags/sales.py:31`. The folders above say where the code was deployed, which the reader knows."""
     path = PurePath(where["file"])
-    short = PurePath(*path.parts[-2:]).as_posix() if path.is_absolute() else where["file"]
+    short = PurePath(*path.parts[-2:]).as_posix() if path.is_absolute() or len(path.parts) > 3 else where["file"]
     return f"{short}:{where['line']}" if where.get("line") else short
 
 

@@ -76,6 +76,11 @@ NULL_RATE = [
     "try:\n    assert df.rate.notna().all()\nexcept AssertionError as error:\n    raise RuntimeError from error",
     "try:\n    assert df.rate.notna().all()\nexcept AssertionError:\n    print('failed')\n    raise",
     "def check(frame):\n    assert frame.rate.notna().all()\ndf.pipe(check)",
+    "params = {'strict': True}\nif df.rate.isna().any() and params['strict']: raise ValueError",
+    "assert df.rate.notna().sum() >= 0.9 * len(df)",
+    "errors = []\nif df.id.hasnans: errors.append('id')\nif df.rate.hasnans: errors.append('rate')\nassert not errors",
+    "errors = []\nfor name in ['id', 'rate']:\n    if df[name].isna().any():\n        errors.append(name)\n"
+    "if len(errors) > 0: raise ValueError(errors)",
     "class Job: pass\njob = Job()\njob.orders = df\nassert job.orders.rate.notna().all()",
     "tables = {'orders': df, 'log': print}\nassert tables['orders'].rate.notna().all()",
     "df.astype({'id': 'int32', 'rate': int})",
@@ -155,6 +160,8 @@ TABLE = [
     "assert (df.qty > 6).mean() > 0.3",
     "assert 'price' in df.columns",
     "assert (df[['id', 'rate']].isna().mean() < 0.1).all()",
+    "assert (df.qty.quantile([0.1, 0.9]) > 0).all()",
+    "assert df.code.astype('category').cat.categories.isin(['A']).all()",
     "assert df.qty.is_monotonic_increasing",
 ]
 NOTHING = [
@@ -169,6 +176,8 @@ NOTHING = [
     "if df.rate.isna().any():\n    open('/no/such/file')",
     "if df.rate.isna().any():\n    token = None\n    if token is None:\n        raise ValueError",
     "if not df.empty:\n    for sent in [False]:\n        if sent: return\n    raise ConnectionError",
+    "errors = []\nif df.rate.hasnans: errors.append('rate')\nerrors = ['other']\nassert not errors",
+    "errors, notes = ['other'], []\nif df.rate.hasnans: notes.append('rate')\nassert not errors",
     "token = None\nif not df.empty and token is None: raise ValueError",
     "if df.rate.isna().any(): sys.exit(0)",
     "if df.rate.isna().any(): raise KeyboardInterrupt",
