@@ -56,6 +56,8 @@ def table(
             frame = table_files.read_with_dask(file)
         else:
             frame, doubts = table_files.read_table(file, label=errors, sheet=sheet, encoding=encoding)
+            if frame.empty:
+                raise InputError(f"{file} has no rows.")
             for doubt in doubts:
                 output.console(sys.stderr).print(f"xray: {visible(doubt)}")
         columns = list(frame.columns)

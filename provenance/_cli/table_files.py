@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ def read_table(path: Path, *, label: str | None, sheet: str | None, encoding: st
         if path.is_dir() or kind in _PARQUET:
             return _with_index(pd.read_parquet(path)), []
         if kind in _JSON:
-            return typed(_read_json(path, encoding, lines=kind != ".json"), only_dates=True)
+            return typed(_read_json(path, encoding, lines=kind != ".json"))
         if kind in _EXCEL:
             return typed(_under_header(_read_sheet(path, label, sheet), label))
         grid, separator = _read_delimited(path, label, encoding)
@@ -71,16 +72,34 @@ def _with_index(frame: Any) -> Any:
 
 
 def _read_json(path: Path, encoding: str, *, lines: bool) -> pd.DataFrame:
-    frame = pd.read_json(
-        path, lines=lines, encoding=encoding, dtype=False, convert_dates=False, convert_axes=False, precise_float=True
-    )
-    is_nested = any(isinstance(value, dict) for row in frame.head(_TOP_ROWS).to_numpy() for value in row)
-    return pd.json_normalize(frame.to_dict("records")) if is_nested else frame
+    """Nested keys become columns such as `customer.city`. `pd.read_json` would guess at dates by a column's name."""
+    with _open_text(path, encoding) as file:
+        if lines:
+            records = [_record(line, number) for number, line in enumerate(file, 1) if line.strip()]
+        else:
+            records = json.load(file)
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{path} must hold one JSON object for each row: in a list (.json), or one a line (.jsonl).")
+    frame = pd.json_normalize(records)
+    # Numbers with an "n/a" among them are then read as they would be from a CSV file.
+    mixed = [name for name, column in frame.items() if pd.api.types.infer_dtype(column).startswith("mixed")]
+    return frame.assign(**{name: frame[name].map(str, na_action="ignore") for name in mixed})
+
+
+def _record(line: str, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {number} is not one JSON object: {error.msg}") from error
+
+
+def _open_text(path: Path, encoding: str) -> Any:
+    return fsspec.filesystem("file").open(str(path), "rt", encoding=encoding, compression="infer")
 
 
 def _read_delimited(path: Path, label: str | None, encoding: str) -> tuple[pd.DataFrame, str]:
     """Every cell as text, from the header down, so that `007` and `NA` stay what they are."""
-    with fsspec.filesystem("file").open(str(path), "rt", encoding=encoding, compression="infer") as file:
+    with _open_text(path, encoding) as file:
         top = "".join(itertools.islice(file, _TOP_ROWS))
     readings = {mark: list(csv.reader(io.StringIO(top, newline=""), delimiter=mark)) for mark in _SEPARATORS}
     separator = max(readings, key=lambda mark: _regularity(readings[mark], label))
@@ -125,7 +144,8 @@ def _read_sheet(path: Path, label: str | None, sheet: str | None) -> pd.DataFram
     with pd.ExcelFile(path) as book:
 
         def cells(name: str, rows: int | None = None) -> pd.DataFrame:
-            return book.parse(name, header=None, dtype=object, na_filter=False, nrows=rows).fillna("").map(str)
+            grid = pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
+            return grid.map(lambda cell: "" if pd.isna(cell) else str(cell))
 
         if sheet is None:
             tops = {name: top.to_numpy() for name in book.sheet_names if len(top := cells(name, _TOP_ROWS))}
@@ -150,4 +170,12 @@ def _under_header(grid: pd.DataFrame, label: str | None) -> pd.DataFrame:
     names = [names[place] or f"Unnamed: {place}" for place in kept]
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"The header names more than one column {repeated[0]!r}. Rename or remove the others.")
-    return body.iloc[:, kept].set_axis(names, axis=1).reset_index(drop=True)
+    body = body.iloc[:, kept].set_axis(names, axis=1).reset_index(drop=True)
+    for name in (name for name in names if _has_label([name], label)):
+        if len(unlabelled := body[body[name].str.strip() == ""]):
+            first = ", ".join(unlabelled.iloc[0])[:200]
+            raise InputError(
+                f"{name!r} is blank in {len(unlabelled):,} of the rows, first in: {first}. "
+                "Fill it in, or remove what isn't data, such as totals."
+            )
+    return body

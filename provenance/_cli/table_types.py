@@ -9,6 +9,7 @@ from provenance._features.dimensions import words_of
 
 # In a column of text these stay as they are: NA is also Namibia.
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "–", "—"]
+_NO_VALUE += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _NAMES_OF_CODES = {"version", "ver", "release", "code"}
 _MOST_DIGITS = 15  # what a float holds exactly
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4}")
@@ -28,9 +29,7 @@ class _DoubtError(Exception):
     """The values look like numbers or dates, but can't be read as such without a guess."""
 
 
-def typed(
-    frame: pd.DataFrame, *, decimal_commas: bool = False, only_dates: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
+def typed(frame: pd.DataFrame, *, decimal_commas: bool = False) -> tuple[pd.DataFrame, list[str]]:
     """The frame, and a sentence for each column in doubt. With `decimal_commas`, 1.234 may be over a thousand."""
     columns, doubts = {}, []
     for name, column in frame.items():
@@ -41,18 +40,22 @@ def typed(
         texts = pd.Series(distinct).str.strip()
         given = texts[~texts.str.lower().isin(_NO_VALUE)]
         try:
-            values = _dates(given) if len(given) else None
-            if values is None and len(given) and not only_dates:
-                values = _booleans(given)
-                values = _numbers(name, given, decimal_commas) if values is None else values
+            values = _read(name, given, decimal_commas) if len(given) else None
         except _DoubtError as doubt:
             doubts.append(f"{name!r} is read as text, so no range of it is tried: {doubt}.")
             values = None
         if values is not None:
             columns[name] = values.reindex(codes).set_axis(column.index)
-        elif not only_dates:
+        else:
             columns[name] = column.mask(column == "")
     return pd.DataFrame(columns), doubts
+
+
+def _read(name: Hashable, texts: pd.Series, decimal_commas: bool) -> pd.Series | None:
+    if (dates := _dates(texts)) is not None:
+        return dates
+    booleans = _booleans(texts)
+    return _numbers(name, texts, decimal_commas) if booleans is None else booleans
 
 
 def _booleans(texts: pd.Series) -> pd.Series | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from provenance._features.cells import Hierarchies, Lattice, Layer, Shape, count_cells
+from provenance._features.cells import Hierarchies, Lattice, Layer, Shape, TooManyCellsError, count_cells
 from provenance._features.cost import ALPHA, FEATURE_BITS, Floats, Ints, entropy, feature_cost
 from provenance._features.feature import Diagnosis
 from provenance._features.rows import Rows
@@ -30,8 +30,13 @@ class Description:
 def describe_bottom_up(table: Rows, hierarchies: Hierarchies) -> Description | None:
     """None if the lattice is too large for this, or holds nothing that chance wouldn't give."""
     shapes = math.prod(len(levels) + 1 for levels in hierarchies)
-    cells = count_cells(table, [name for levels in hierarchies for name in levels]) if shapes <= _MOST_SHAPES else None
-    if cells is None or shapes * len(cells.rows) > _MOST_WORK:
+    if shapes > _MOST_SHAPES:
+        return None
+    try:
+        cells = count_cells(table, [name for levels in hierarchies for name in levels])
+    except TooManyCellsError:
+        return None
+    if shapes * len(cells.rows) > _MOST_WORK:
         return None
     lattice = Lattice(cells, hierarchies)
     tree = _Tree(lattice)

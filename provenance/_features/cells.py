@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from provenance._errors import InputError
 from provenance._features.cost import Ints, feature_cost
 from provenance._features.dimensions import determines, encode, first_rows
 from provenance._features.feature import Feature
@@ -29,47 +30,54 @@ class Cells:
     rows: Ints
 
 
-def count_cells(table: Rows, columns: Sequence[Hashable]) -> Cells | None:
-    """Counts each partition and sums. None if the cells are more than the table allows in one process."""
+class TooManyCellsError(InputError):
+    """Raised by the first task to pass the table's limit, which ends the whole pass."""
+
+
+def count_cells(table: Rows, columns: Sequence[Hashable]) -> Cells:
+    """Counts each partition, and sums."""
     limit = table.cell_limit
 
-    def visit(frame: pd.DataFrame, wrong: Mask, _: int) -> Cells | None:
+    def visit(frame: pd.DataFrame, wrong: Mask, _: int) -> Cells:
         codes, values = {}, {}
         for name in columns:
             codes[name], values[name] = encode(frame[name])
+            if not len(values[name]) and frame[name].notna().any():
+                raise InputError(f"The column {name!r} holds lists or the like, so it can't be part of a hierarchy.")
         return _summed(Cells(codes, values, wrong.view(np.int8), np.ones(len(frame), dtype=np.int8)), limit)
 
-    cells: Cells | None = table.reduce(visit, partial(_merged, limit=limit), columns)
+    cells: Cells = table.reduce(visit, partial(_merged, limit=limit), columns)
     return cells
 
 
-def _merged(parts: list[Cells | None], limit: float) -> Cells | None:
-    known = [part for part in parts if part is not None]
-    if len(known) < len(parts):
-        return None
+def _merged(parts: list[Cells], limit: float) -> Cells:
     codes, values = {}, {}
-    for name in known[0].codes:
+    for name in parts[0].codes:
         # Each partition numbered the values in its own way.
-        own = [part.values[name].astype(object) for part in known]
+        own = [part.values[name].astype(object) for part in parts]
         shared, values[name] = encode(pd.Series(np.concatenate(own), dtype=object))
         renumberings = np.split(shared, np.cumsum([len(index) for index in own])[:-1])
         codes[name] = np.concatenate(
             [
                 np.append(renumbering, np.int32(len(values[name])))[part.codes[name]]
-                for part, renumbering in zip(known, renumberings, strict=True)
+                for part, renumbering in zip(parts, renumberings, strict=True)
             ]
         )
-    errors, rows = np.concatenate([part.errors for part in known]), np.concatenate([part.rows for part in known])
+    errors, rows = np.concatenate([part.errors for part in parts]), np.concatenate([part.rows for part in parts])
     return _summed(Cells(codes, values, errors, rows), limit)
 
 
-def _summed(cells: Cells, limit: float) -> Cells | None:
+def _summed(cells: Cells, limit: float) -> Cells:
     groups: Ints = np.zeros(len(cells.rows), dtype=np.int32)
-    for codes in cells.codes.values():
-        groups = _paired(groups, codes)
+    for name in sorted(cells.codes, key=lambda name: -len(cells.values[name])):
+        if groups.max(initial=0) + 1 < len(groups):  # else every row is a cell already
+            groups = _paired(groups, cells.codes[name])
     first = first_rows(groups)
     if len(first) > limit:
-        return None
+        raise TooManyCellsError(
+            f"method='paper' on Dask takes at most {limit:,} distinct combinations of values, and these columns "
+            "have more. Name coarser hierarchies, or use the default method."
+        )
     if len(first) == len(groups):
         return cells
     order = np.argsort(first)
@@ -86,7 +94,7 @@ def _paired(left: Ints, right: Ints) -> Ints:
     width = int(right.max(initial=0)) + 1
     keys = left.astype(np.int64) * width + right
     span = (int(left.max(initial=0)) + 1) * width
-    if span > 40 * len(keys):
+    if span > 8 * len(keys):
         return np.asarray(pd.factorize(keys)[0], dtype=np.int32)
     present = np.zeros(span, dtype=bool)
     present[keys] = True
@@ -113,6 +121,7 @@ class Layer:
 class Lattice:
     def __init__(self, cells: Cells, hierarchies: Hierarchies) -> None:
         self.cells, self.hierarchies = cells, hierarchies
+        self._paths: dict[tuple[int, int], Ints] = {}
         self._names: dict[tuple[int, int], list[Hashable]] = {}
         self._atoms: dict[tuple[Hashable, int], Predicate] = {}
 
@@ -126,8 +135,17 @@ class Lattice:
                 yield dimension, (*shape[:dimension], depth + 1, *shape[dimension + 1 :])
 
     def split(self, layer: Layer, dimension: int, shape: Shape) -> Layer:
-        column = self.hierarchies[dimension][layer.shape[dimension]]
-        return self._layer(shape, _paired(layer.of_cell, self.cells.codes[column]))
+        if shape[dimension] == 1:
+            return self._layer(shape, _paired(layer.of_cell, self._path(dimension, 1)))
+        # Pairing a level with its own parent would leave most pairs unused, and too many to number by a table.
+        return self._layer(shape, reduce(_paired, [self._path(*place) for place in enumerate(shape) if place[1]]))
+
+    def _path(self, dimension: int, depth: int) -> Ints:
+        """Each cell's node at this depth of one hierarchy."""
+        if (dimension, depth) not in self._paths:
+            codes = self.cells.codes[self.hierarchies[dimension][depth - 1]]
+            self._paths[dimension, depth] = codes if depth == 1 else _paired(self._path(dimension, depth - 1), codes)
+        return self._paths[dimension, depth]
 
     def _layer(self, shape: Shape, of_cell: Ints) -> Layer:
         errors, rows = total(of_cell, self.cells.errors), total(of_cell, self.cells.rows)

@@ -30,26 +30,13 @@ class DaskRows:
         def visit_partition(frame: pd.DataFrame, number: int) -> T:
             return visit(frame, read_labels(frame[label], label), number)
 
-        # Dask merges small Parquet files by the size of the columns read, which would number the partitions
-        # differently in each pass. Numbering them before the optimizer runs keeps them fixed.
-        numbered = self.frame[[*columns, label]].map_partitions(
-            lambda frame, partition_info=None: pd.Series([_Boxed(visit_partition(frame, partition_info["number"]))]),
-            meta=(None, object),
-        )
-        results = [dask.delayed(_unboxed)(part) for part in numbered.to_delayed()]
+        # Simplifying makes Dask read only these columns. Optimizing would also merge Parquet files, by the size of the
+        # columns read, and so number the partitions differently in each pass.
+        parts = self.frame[[*columns, label]].simplify().to_delayed(optimize_graph=False)
+        visit_later = dask.delayed(visit_partition)
+        results = [visit_later(part, number) for number, part in enumerate(parts)]
         while len(results) > 1:
             starts = range(0, len(results), _MERGED_AT_ONCE)
             results = [dask.delayed(merge)(results[start : start + _MERGED_AT_ONCE]) for start in starts]
         merged: T = results[0].compute()
         return merged
-
-
-@dataclass(frozen=True)
-class _Boxed:
-    """Keeps pandas from looking into a partition's result."""
-
-    result: Any
-
-
-def _unboxed(boxes: pd.Series) -> Any:
-    return boxes.iloc[0].result

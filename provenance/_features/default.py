@@ -21,6 +21,7 @@ _ROUNDS = 3
 _SAMPLING_SLACK = 6.0
 _MOST_UNSEEN_TERMS = 3
 _MINOR_SHARE = 0.05
+_MAJOR_SHARE = 0.25
 _MOST_MINOR = 3
 
 
@@ -56,7 +57,7 @@ def search_table(table: Rows, hierarchies: Hierarchies | None) -> tuple[Diagnosi
 def _dimensions(sample: Sample, columns: Sequence[Hashable], hierarchies: Hierarchies | None) -> list[Dimension]:
     if hierarchies is not None:
         return [level for levels in hierarchies for level in hierarchy_dimensions(sample.frame, levels, sample.rows)]
-    return _with_derived([column_dimension(name, sample.frame[name], sample.rows) for name in columns])
+    return _with_derived([column_dimension(sample.frame, name, sample.rows) for name in columns])
 
 
 def _with_derived(columns: list[Dimension]) -> list[Dimension]:
@@ -65,7 +66,7 @@ def _with_derived(columns: list[Dimension]) -> list[Dimension]:
 
 def _first_round(table: Rows, sample: Sample) -> tuple[list[Found], list[Predicate]]:
     """Also settles which columns restate the label."""
-    columns = [column_dimension(name, sample.frame[name], sample.rows) for name in table.columns]
+    columns = [column_dimension(sample.frame, name, sample.rows) for name in table.columns]
     restatements = [find_restatement(column, sample) for column in columns]
     while True:
         searched = [column for column, restated in zip(columns, restatements, strict=True) if not restated]
@@ -101,6 +102,11 @@ def _round(
         best = int(np.argmax(nets))
         if sample.is_whole or nets[best] > 0:
             found.append(Found(_predicate(space, sample, sorted(group[best])), counted[best]))
+    # The rows that a feature gave up, by narrowing or by failing, may be a later one's.
+    gave_up = sum(item.count.new_rows for item in found) < sample.rows - rows
+    if gave_up and any(item.count.new_rows < item.count.rows for item in found):
+        counts = count(table, [[item.predicate] for item in [*earlier, *found]])[len(earlier) :]
+        return [Found(item.predicate, counted) for item, [counted] in zip(found, counts, strict=True)]
     return found
 
 
@@ -144,10 +150,7 @@ def _diagnosis(sample: Sample, found: list[Found], restating: list[Predicate]) -
         sample.errors - sum(item.count.new_errors for item in found),
         sample.rows - sum(item.count.new_rows for item in found),
     )
-    # Real tables have a long tail of slight effects. A few are worth reading; dozens bury the causes.
-    largest = max((item.count.new_errors for item in found), default=0)
-    major = [item for item in found if item.count.new_errors >= _MINOR_SHARE * largest]
-    listed = found if len(found) - len(major) <= _MOST_MINOR else major
+    listed = _worth_reading(found, sample.errors)
     features = [
         Feature(
             item.predicate, item.count.errors, item.count.rows, float(feature_cost(item.count.errors, item.count.rows))
@@ -156,3 +159,18 @@ def _diagnosis(sample: Sample, found: list[Found], restating: list[Predicate]) -
     ]
     covered = sum(item.count.new_errors for item in found)
     return Diagnosis(sample.rows, sample.errors, features, covered, restating, len(found) - len(listed)), float(bits)
+
+
+def _worth_reading(found: list[Found], errors: int) -> list[Found]:
+    """Real tables have a long tail of slight effects, which would bury the causes. Each is judged on its own rows."""
+    if not found:
+        return []
+    top_rate = max(item.count.errors / item.count.rows for item in found)
+    strong = [
+        item
+        for item in found
+        if item.count.new_errors >= min(_MINOR_SHARE * top_rate * item.count.new_rows, _MAJOR_SHARE * errors)
+    ]
+    largest = max((item.count.new_errors for item in strong), default=0)
+    large = [item for item in strong if item.count.new_errors >= _MINOR_SHARE * largest]
+    return strong if len(strong) - len(large) <= _MOST_MINOR else large

@@ -58,12 +58,15 @@ def encode(values: pd.Series, *, sort: bool = False) -> tuple[Ints, pd.Index]:
     return codes, distinct
 
 
-def column_dimension(name: Hashable, values: pd.Series, table_rows: int) -> Dimension:
+def column_dimension(frame: pd.DataFrame, name: Hashable, table_rows: int) -> Dimension:
+    values = frame[name]
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object).infer_objects()
     ordered = _has_order(values)
     codes, distinct = encode(values, sort=ordered)
-    if _is_id(name, distinct, len(values), table_rows):
+    if _are_whole(distinct) and (
+        _is_named_as_id(name, frame.columns) or _counts_rows(distinct, len(frame), table_rows)
+    ):
         return Dimension(Operand(name), codes, distinct, surcharge=_ID)
     return Dimension(Operand(name), codes, distinct, ordered, _NUMBER if values.dtype.kind in "iuf" else 0.0)
 
@@ -78,19 +81,27 @@ def _has_order(values: pd.Series) -> bool:
     return bool(first) and all(isinstance(text, str) and _ISO_DATE.fullmatch(text) for text in first)
 
 
-def _is_id(name: Hashable, distinct: pd.Index, sampled: int, table_rows: int) -> bool:
-    """Whether these are numbers that only name things: by the column's name, or because they count the rows."""
+def _are_whole(distinct: pd.Index) -> bool:
     if distinct.dtype.kind not in "iuf" or not len(distinct):
         return False
     numbers = distinct.to_numpy(dtype=float)
-    if (numbers != np.floor(numbers)).any():
-        return False
+    return bool((numbers == np.floor(numbers)).all())
+
+
+def _is_named_as_id(name: Hashable, columns: pd.Index) -> bool:
+    """Like `store_id`, `partkey` or `order_number`; or named for a thing, as `store` is beside `store_name`."""
     words = words_of(name)
-    if words and (words[-1] in _ID_WORDS or words[0] == "id" or (len(words) > 1 and words[-1] == "number")):
+    if not words:
+        return False
+    if words[-1] in _ID_WORDS or words[-1].endswith("key") or words[0] == "id" or words[1:][-1:] == ["number"]:
         return True
-    if words and words[-1].endswith("key"):
-        return True
-    return len(distinct) == sampled >= _FEWEST_ROWS_TO_TELL_IDS and numbers[-1] - numbers[0] < 5 * table_rows
+    alike = [column for column in columns.tolist() if str(column).startswith(str(name))]
+    return any(other[:-1] == words and other[-1] in ("id", "name", "date") for other in map(words_of, alike))
+
+
+def _counts_rows(distinct: pd.Index, sampled: int, table_rows: int) -> bool:
+    is_unique = len(distinct) == sampled >= _FEWEST_ROWS_TO_TELL_IDS
+    return is_unique and float(distinct[-1]) - float(distinct[0]) < 5 * table_rows
 
 
 def derived_dimensions(column: Dimension) -> Iterator[Dimension]:
@@ -133,7 +144,7 @@ def hierarchy_dimensions(frame: pd.DataFrame, levels: Sequence[Hashable], table_
     """One dimension for each level, coarse to fine."""
     parent = None
     for name in levels:
-        level = column_dimension(name, frame[name], table_rows)
+        level = column_dimension(frame, name, table_rows)
         if parent is not None and not determines(level.codes, parent.codes):
             codes = pd.factorize(parent.codes.astype(np.int64) * (level.null + 1) + level.codes)[0]
             own: list[Any] = [*level.values, None]

@@ -47,11 +47,6 @@ def diagnose_as_published(table: Rows, hierarchies: Hierarchies | None, options:
     if hierarchies is None:
         hierarchies = _dependency_chains(table)
     cells = count_cells(table, [name for levels in hierarchies for name in levels])
-    if cells is None:
-        raise InputError(
-            f"method='paper' on Dask takes at most {table.cell_limit:,} distinct combinations of values, and these "
-            "columns have more. Name coarser hierarchies, or use the default method."
-        )
     errors, rows = int(cells.errors.sum()), int(cells.rows.sum())
     if not errors:
         return Diagnosis(rows, errors)
@@ -68,6 +63,7 @@ def _dependency_chains(table: Rows) -> Hierarchies:
     """Puts each column under the finest one that it determines, as a city goes under its state."""
     frame = draw_sample(table, table.columns).frame
     codes = {name: encode(frame[name])[0] for name in table.columns}
+    codes = {name: column for name, column in codes.items() if column.any()}  # a constant divides nothing
     chains: list[list[Hashable]] = []
     for name in sorted(codes, key=lambda name: codes[name].max(initial=0)):
         for chain in reversed(chains):

@@ -100,8 +100,15 @@ class Search:
             found += [terms for terms, _ in beam[:12]]
         return list(dict.fromkeys(found))
 
+    def trimmed(self, terms: Terms) -> Terms:
+        """Without the terms that make little difference, the dearest going first."""
+        counts = self.space.tally(self.space.mask(terms) & self.free)
+        slight = [term for term in sorted(terms) if len(terms) > 1 and self._is_slight(terms - {term}, *counts)]
+        return self.trimmed(terms - {max(slight, key=self.space.price)}) if slight else terms
+
     def polish(self, terms: Terms) -> Terms:
         """Drops, swaps or adds one term at a time, for as long as that helps."""
+        terms = self.trimmed(terms)
         net = self.net(terms)
         while True:
             bases = [terms - {term} for term in sorted(terms)]
@@ -135,7 +142,7 @@ class Search:
             if contrast.max() <= 0:
                 break
             parent |= {self.space.items[contrast.argmax()]}
-        return parent
+        return self.trimmed(parent)
 
     def best_terms(self, base: Terms) -> list[tuple[float, Term]]:
         """The best terms to add to `base`, each with the gain of the whole less its own price. Best first."""

@@ -24,6 +24,8 @@ def select_features(space: Space, *, sets: bool, slack: float) -> list[Terms]:
     selection = _Selection(space, slack)
     # Single values first: a list would lump a cause together with a value that merely holds another cause.
     selection.grow(sets=False)
+    if not sets and len(selection.features) >= MOST_FEATURES:
+        return selection.by_rate(selection.features)  # cut short, and no list can merge them to make room
     selection.tidy(sets=sets)
     if sets and selection.grow(sets=True):
         selection.tidy(sets=True)
@@ -104,7 +106,7 @@ class _Selection:
         least = self._bits([*others, parent])
         while len(children) < _MOST_CHILDREN:
             child = search.purest_part(parent)
-            if child == parent:
+            if child == parent or child in children:
                 break
             children.append(child)
             if (bits := self._bits([*others, *children])) < least:

@@ -79,7 +79,8 @@ def _outcome(diagnosis: Diagnosis) -> str:
 def _notes(diagnosis: Diagnosis) -> list[str]:
     notes = []
     if diagnosis.minor:
-        notes.append(f"The {diagnosis.minor} slightest are not listed.")
+        slightest = "slightest is" if diagnosis.minor == 1 else f"{diagnosis.minor} slightest are"
+        notes.append(f"The {slightest} not listed.")
     if diagnosis.restating:
         notes.append(f"Set aside as restating the label: {'; '.join(map(str, diagnosis.restating))}.")
     return notes
