@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from provenance._diagnosis import Run, explain_run
 from provenance._errors import InputError, NotFoundError
-from provenance._graph import Check, Graph, current_checks, current_segments
+from provenance._graph import Check, Graph, Label, Segment, current_checks, current_segments
 from provenance._report import Report
 from provenance._store import Store
 
@@ -115,10 +115,10 @@ def _last_good_run(store: Store, pipeline: str, run: Run, checks: list[Check]) -
         return None
     segment, label = failed[0]
     start = run.segments[0].id
-    if label.by == "assert":
-        earlier = (first for first in store.runs(pipeline) if first.id < start)
+    if _is_silent_when_passing(label):
+        earlier: Iterator[Segment] = (first for first in store.runs(pipeline) if first.id < start)
     else:
-        earlier = (passed for passed in store.passes(pipeline, label.check, start))
+        earlier = store.passes(pipeline, label.check, start)
     run_ids = [each for each in dict.fromkeys(s.attempt.run_id for s in earlier) if each != run.run_id]
     best: tuple[tuple[bool, bool], Run] | None = None
     for run_id in run_ids[:_MOST_EARLIER]:
@@ -132,10 +132,14 @@ def _last_good_run(store: Store, pipeline: str, run: Run, checks: list[Check]) -
     return best and best[1]
 
 
+def _is_silent_when_passing(label: Label) -> bool:
+    """Asserts and missing rows are recorded only when they fail, so a task that ended well without them passed."""
+    return label.by == "assert" or label.kind == "missing"
+
+
 def _passed(store: Store, run: Run, check: Check) -> bool:
-    """An assert is recorded only when it fails, so it passed if its task ended well."""
     theirs = [label for _, label in current_checks(Graph(store), run.segments) if label.check == check.label.check]
-    if check.label.by != "assert":
+    if not _is_silent_when_passing(check.label):
         return bool(theirs) and not any(label.failed for label in theirs)
     ends = [s.error for s in current_segments(run.segments) if s.attempt.task == check.segment.attempt.task]
     return bool(ends) and not any(ends) and not any(label.failed for label in theirs)

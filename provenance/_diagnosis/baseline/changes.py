@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenance._diagnosis.baseline.habits import EXAMPLES, Verdict, judge_fates, judge_values
+from provenance._diagnosis.baseline.habits import EXAMPLES, Verdict, determining, judge_fates, judge_values
 from provenance._diagnosis.baseline.inputs import judge_source
 from provenance._diagnosis.baseline.pairing import key_names, read_names
 from provenance._diagnosis.blame.suspects import Suspect, Write, study_write
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
-from provenance._diagnosis.rows.twins import differs
+from provenance._diagnosis.rows.twins import differs, find_twins
 from provenance._graph import Graph, Ref, Step
 from provenance._graph.rowmaps import Picks, Window
 
@@ -22,6 +22,7 @@ from provenance._graph.rowmaps import Picks, Window
 class Change(NamedTuple):
     verdict: Verdict  # over the suspect's view
     words: str  # what it means if rows differ
+    is_certain: bool = True  # that the other known rows are as before; an input may be wrong and look ordinary
 
 
 def find_change(case: Case, suspect: Suspect) -> Change | None:
@@ -31,11 +32,11 @@ def find_change(case: Case, suspect: Suspect) -> Change | None:
         return None
     operation = suspect.step.operation
     if suspect.kind == "source":
-        return Change(*judge_source(suspect.view.sheet, _examples(case.graph, old), suspect.own))
+        return Change(*judge_source(suspect.view.sheet, examples_of(case.graph, old), suspect.own))
     if operation == "join":
         return _of_join(case, suspect, case.graph.step(old))
     if operation in ("aggregate", "window", "sort"):
-        return _of_definition(case.graph, suspect, case.graph.step(old))
+        return _of_definition(case.graph, suspect, old)
     if operation == "filter":
         return _of_filter(case, suspect, old)
     return _of_writes(case, suspect, old) if suspect.kind == "write" else None
@@ -59,7 +60,7 @@ def find_omissions(case: Case) -> Iterator[tuple[Suspect, Change]]:
         if step.operation == "filter":
             verdict = judge_fates(graph, old, view.sheet, np.ones(len(view.sheet), dtype=bool))
         else:
-            verdict = _judge_overwrite(view.sheet, _examples(graph, old))
+            verdict = _judge_overwrite(view.sheet, examples_of(graph, old))
         if verdict.differs.any():
             suspect = Suspect(places[0], graph.step(places[0]), "omission", view, sorted(needed))
             yield suspect, Change(verdict, f"this statement is gone: {' '.join(step.site.text.split())}")
@@ -74,7 +75,7 @@ def _judge_overwrite(sheet: Sheet, examples: Sheet) -> Verdict:
     return Verdict.unknown(len(sheet))
 
 
-def _examples(graph: Graph, ref: Ref) -> Sheet:
+def examples_of(graph: Graph, ref: Ref) -> Sheet:
     return Sheet(graph, ref, spread_over(graph.step(ref).rows, EXAMPLES))
 
 
@@ -99,11 +100,12 @@ def _of_filter(case: Case, suspect: Suspect, old: Ref) -> Change | None:
 
 
 def _of_writes(case: Case, suspect: Suspect, old: Ref) -> Change | None:
-    examples, before = _examples(case.graph, old), _input_sheet(case, suspect)
+    examples, before = examples_of(case.graph, old), _input_sheet(case, suspect)
+    is_edited = examples.step.site.text != suspect.step.site.text
     verdicts = {
         write.name: verdict
         for write in suspect.writes
-        if write.name in examples.positions and (verdict := _judge_write(write, before, examples))
+        if write.name in examples.positions and (verdict := _judge_write(write, before, examples, is_edited=is_edited))
     }
     if not verdicts:
         return None
@@ -113,7 +115,7 @@ def _of_writes(case: Case, suspect: Suspect, old: Ref) -> Change | None:
     return Change(Verdict(changed, known), f"this step gave another {names} for the same inputs")
 
 
-def _judge_write(write: Write, before: Sheet | None, examples: Sheet) -> Verdict | None:
+def _judge_write(write: Write, before: Sheet | None, examples: Sheet, *, is_edited: bool) -> Verdict | None:
     position = examples.positions[write.name]
     column, old = examples.step.columns[position], study_write(examples, position)
     if old is None or column.masked:
@@ -121,14 +123,18 @@ def _judge_write(write: Write, before: Sheet | None, examples: Sheet) -> Verdict
     old_inputs = old.inputs
     if is_opaque(examples.step, column):  # it may depend on any column but an id
         names = [n for n in examples.readable() if n != write.name and 2 * examples[n].nunique() < len(examples)]
-        old_inputs = {name: examples[name] for name in names}
+        old_inputs = {name: examples[name] for name in determining(examples, names, write.name)}
     elif not column.written:
         old_inputs = {write.name: old.new}
     ours = {name: before[name] for name in before.readable(old_inputs)} if before else {}
     ours |= write.inputs
     if not ours.keys() >= old_inputs.keys() or (column.inputs and not old_inputs):
         return None
-    return judge_values([ours[name] for name in old_inputs], write.new, list(old_inputs.values()), old.new)
+    verdict = judge_values([ours[name] for name in old_inputs], write.new, list(old_inputs.values()), old.new)
+    if is_edited and old.new.nunique() <= 12:  # a new outcome, where there were few and the inputs can't be compared
+        unseen = find_twins([write.new], [old.new]) < 0
+        verdict = verdict.otherwise(Verdict(unseen, unseen))
+    return verdict
 
 
 def _of_join(case: Case, suspect: Suspect, old: Step) -> Change | None:
@@ -159,21 +165,22 @@ def _output_name(case: Case, suspect: Suspect, edge: int, name: str) -> str | No
     return case.columns.names_at(suspect.ref, [(parent, names.index(name))])[0] if name in names else None
 
 
-def _of_definition(graph: Graph, suspect: Suspect, old: Step) -> Change | None:
+def _of_definition(graph: Graph, suspect: Suspect, old: Ref) -> Change | None:
     """Only what both runs define is compared: a new total is no change."""
-    then, now = _definition(graph, old), _definition(graph, suspect.step)
+    then, now = _definition(graph, old), _definition(graph, suspect.ref)
     changed = [name for name in then if name in now and then[name] != now[name]]
     everything = np.ones(len(suspect.view.sheet), dtype=bool)
-    if not changed and old.site.text != suspect.step.site.text:
+    if not changed and graph.step(old).site.text != suspect.step.site.text:
         return None  # an argument that isn't recorded may have changed
     words = "; ".join(f"{name} was {then[name]}" for name in changed)
     return Change(Verdict(suspect.touches.get("lost", everything) & bool(changed), everything), words)
 
 
-def _definition(graph: Graph, step: Step) -> dict[str, Hashable]:
+def _definition(graph: Graph, ref: Ref) -> dict[str, Hashable]:
+    step = graph.step(ref)
     found: dict[str, Hashable] = {
         "the grouping": "by " + ", ".join(sorted({name for side in key_names(graph, step) for name in side})),
-        "the order": "by " + ", ".join(read_names(graph, step)),
+        "the order": "by " + ", ".join(read_names(graph, step)) + _direction(graph, ref),
     }
     for edge in step.edges:
         if edge.kind == Window.kind:
@@ -183,3 +190,14 @@ def _definition(graph: Graph, step: Step) -> dict[str, Hashable]:
         if column.function not in (None, "key"):
             found[column.name] = f"{column.function}({', '.join(p.columns[at].name for p, at in parents if p)})"
     return found
+
+
+def _direction(graph: Graph, ref: Ref) -> str:
+    """Of a sort's first key."""
+    step, names = graph.step(ref), read_names(graph, graph.step(ref))
+    sheet = Sheet(graph, ref, spread_over(step.rows, 200))
+    if step.operation != "sort" or not sheet.readable(names[:1]):
+        return ""
+    column = sheet.coded(names[0])
+    ranks = column.codes[column.codes < len(column.distinct)]
+    return ", falling" if len(ranks) and ranks[0] > ranks[-1] else ""

@@ -58,6 +58,16 @@ def judge_values(inputs: Table, outputs: pd.Series, old_inputs: Table, old_outpu
     return verdict
 
 
+def determining(sheet: Sheet, names: list[str], outcome: str) -> list[str]:
+    """As few of these columns as still decide the outcome, so that more rows have a twin."""
+    codes = pd.DataFrame({name: sheet.coded(name).codes for name in [*names, outcome]})
+    for name in sorted(names, key=lambda name: -len(sheet.coded(name).distinct)):
+        rest = [other for other in names if other != name]
+        if rest and codes.duplicated(rest).sum() == codes.duplicated([*rest, outcome]).sum():
+            names = rest
+    return names
+
+
 def _by_neighbours(inputs: pd.Series, outputs: pd.Series, old_inputs: pd.Series, old_outputs: pd.Series) -> Verdict:
     below, above = find_neighbours(inputs, old_inputs)
     known = (below >= 0) & (above >= 0)

@@ -9,6 +9,7 @@ from provenance._diagnosis.baseline.habits import Verdict
 from provenance._diagnosis.blame.oddities import find_oddities
 from provenance._diagnosis.rows.sheet import Coded, Sheet, family
 from provenance._diagnosis.rows.twins import find_twins
+from provenance._graph.rowmaps import Flags
 
 _RECURRING = 0.6
 _WORDS = {
@@ -20,16 +21,16 @@ _WORDS = {
 }
 
 
-def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, str]:
-    """`names` are the columns that bear on the check. Rows are known to be unchanged only in a table that recurs."""
+def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, str, bool]:
+    """`names` are the columns that bear on the check. Also says what is new, and whether the table recurs."""
     names = old.readable(sheet.readable(names))[:20]
     if not names or not len(old):
-        return Verdict.unknown(len(sheet)), ""
+        return Verdict.unknown(len(sheet)), "", False
     shared = old.readable(sheet.readable(n for n, at in sheet.positions.items() if not sheet.step.columns[at].index))
     if len(old) == old.step.rows:
         recurs = find_twins([sheet[name] for name in shared], [old[name] for name in shared]) >= 0
         if recurs.mean() >= _RECURRING and old.step.rows * 2 > sheet.step.rows:
-            return Verdict(~recurs, np.ones(len(sheet), dtype=bool)), "this input didn't have these rows"
+            return Verdict(~recurs, np.ones(len(sheet), dtype=bool)), "this input didn't have these rows", True
     odd = {}
     for name in names:
         if family(sheet[name]) != family(old[name]) and sheet[name].notna().any() and old[name].notna().any():
@@ -41,12 +42,20 @@ def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, s
             is_drift = test in ("outlying", "placeholder") and flags.mean() > 0.3 and _moves_on(sheet, old, name)
             if flags.any() and not is_drift:
                 odd[_WORDS[test].format(name)] = flags
+        if (unseen := _unseen(both, len(sheet))).any():
+            odd.setdefault(f"no {name} had this value", unseen)
     if not odd:
-        return Verdict.unknown(len(sheet)), ""
+        return Verdict.unknown(len(sheet)), "", False
     flags = np.logical_or.reduce(list(odd.values()))
-    return Verdict(flags, np.ones(len(sheet), dtype=bool) if flags.mean() > 0.002 else flags), max(
-        odd, key=lambda words: odd[words].sum()
-    )
+    return Verdict(flags, np.ones(len(sheet), dtype=bool)), max(odd, key=lambda words: odd[words].sum()), False
+
+
+def _unseen(both: Coded, rows: int) -> Flags:
+    """New values of a column that has few, and mostly the same as before."""
+    before = both.counts(slice(rows, None))
+    unseen: Flags = np.append(before[:-1] == 0, False)[both.codes[:rows]]
+    is_closed = np.count_nonzero(before == 1) <= 0.002 * before.sum() and before.sum() >= 100
+    return unseen & (is_closed and unseen.mean() < 0.5)
 
 
 def _moves_on(sheet: Sheet, old: Sheet, name: str) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.routes import Pairs
 from provenance._diagnosis.rows.sheet import Sheet
-from provenance._diagnosis.rows.twins import find_twins
+from provenance._diagnosis.rows.twins import find_twins, loosely
 from provenance._diagnosis.search.view import View
 from provenance._graph import Ref
 
@@ -33,7 +33,7 @@ def absent_rows(case: Case, ref: Ref) -> View | None:
     if not names or len(view.sheet.readable(names.values())) < len(names):
         return None
     keys, whole = missing[list(names)].rename(columns=names), Sheet(case.graph, ref)
-    lacking = np.flatnonzero(find_twins([keys[name] for name in keys], [whole[name] for name in keys]) < 0)
+    lacking = np.flatnonzero(find_twins(*([loosely(side[name]) for name in keys] for side in (keys, whole))) < 0)
     if not len(lacking):
         return None
     added = Pairs(len(case.sample.wrong) + lacking, len(view.sheet) + np.arange(len(lacking)))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from provenance._diagnosis.baseline.changes import Change, find_change, find_omissions
+from provenance._diagnosis.baseline.changes import Change, examples_of, find_change, find_omissions
 from provenance._diagnosis.blame.suspects import Suspect, find_suspects, suspects_before
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.flags import agreement
+from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.search.bits import Units
 from provenance._diagnosis.search.describe import CLOSE, describe
 from provenance._diagnosis.search.grow import Account, Search
+from provenance._graph import Ref
 from provenance._graph.rowmaps import Flags, Picks
 from provenance._predicates import EVERY_ROW, And, Predicate
 
@@ -32,6 +34,7 @@ class Candidate:
     reached: Flags  # of the units
     gain: float
     touch: str | None = None  # if it describes rows that the step singled out
+    likeness: float = 0.0  # how nearly it selects those rows
     is_described: bool = True  # if not, the values that would describe the `touch` are masked or weren't stored
 
     @property
@@ -50,11 +53,18 @@ class Lineup:
         self.suspects += self._changes
         self._widest = _widest(case, self.suspects)
         self._traced_back: list[Suspect] = []
+        self._examples: dict[Ref, Sheet] = {}
 
     def change(self, suspect: Suspect) -> Change | None:
         if suspect not in self._changes:
             self._changes[suspect] = find_change(self.case, suspect)
         return self._changes[suspect]
+
+    def examples(self, ref: Ref) -> Sheet:
+        """An even sample of a step's rows, whatever became of them."""
+        if ref not in self._examples:
+            self._examples[ref] = examples_of(self.case.graph, ref)
+        return self._examples[ref]
 
     def search(self, units: Units) -> list[Candidate]:
         """Every candidate worth weighing, best net first."""
@@ -81,10 +91,10 @@ class Lineup:
                 found.append(self.evaluate(suspect, units, Account(EVERY_ROW, 0)))
         return _distinct(found)
 
-    def evaluate(self, suspect: Suspect, units: Units, account: Account, touch: str | None = None) -> Candidate:
+    def evaluate(self, suspect: Suspect, units: Units, account: Account) -> Candidate:
         selected = account.predicate.mask(suspect.view.sheet)
         reached = suspect.view.reach(selected, units)
-        return Candidate(suspect, *account, selected, reached, float(units.gain(units.count(reached))), touch)
+        return Candidate(suspect, *account, selected, reached, float(units.gain(units.count(reached))))
 
     def columns_to_prefer(self, suspect: Suspect) -> list[list[str]]:
         """To describe rows: what the step looked at, then anything but the checked values, then anything."""
@@ -102,9 +112,9 @@ class Lineup:
         facets = [*view.facets.of(suspect.own, suspicious), *view.facets.comparisons(suspect.compared)]
         if suspect.loss:
             yield from self._among_lost(suspect, units, suspicious)
-        if suspect.kind != "drop":
+        if suspect.kind not in ("drop", "absence"):
             accounts = Search(view, units, facets).run(any_columns=suspect.kind != "source")
-            accounts += [Account(EVERY_ROW, 0)] * (suspect.kind != "absence")
+            accounts += [Account(EVERY_ROW, 0)]
             if is_wide or suspect.kind == "source":
                 accounts += Search(view, units, view.facets.of(view.sheet.keys(), suspicious)).run(starts=2 + is_wide)
             yield from (self.evaluate(suspect, units, account) for account in dict.fromkeys(accounts))
@@ -139,7 +149,8 @@ class Lineup:
         elif found:
             # A loose description has to pay for itself: it was chosen among many.
             price = cost if found.fit >= 0.9 else cost + 8 * found.predicate.size
-            yield self.evaluate(suspect, units, Account(found.predicate, price), touch if found.fit >= 0.9 else None)
+            candidate = self.evaluate(suspect, units, Account(found.predicate, price))
+            yield replace(candidate, touch=touch, likeness=found.fit) if found.fit >= 0.9 else candidate
 
     def _carried(self, ranked: list[Candidate], units: Units) -> Iterator[Candidate]:
         """The best predicates again at every step that has their columns, and each without one of its terms."""
@@ -152,7 +163,7 @@ class Lineup:
             places = [(sheet.ref, sheet.positions[str(name)]) for name in predicate.columns]
             for suspect in self.suspects:
                 names = self.case.columns.names_at(suspect.view.sheet.ref, places)
-                if suspect is origin.suspect or None in names or suspect.kind in ("drop", "omission"):
+                if suspect is origin.suspect or None in names or suspect.kind in ("drop", "omission", "absence"):
                     continue
                 if all(suspect.view.sheet.stored([str(name)]) for name in names):
                     renamed = predicate.rename(dict(zip(predicate.columns, names, strict=True)))
@@ -182,22 +193,28 @@ def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """One for each set of rows at each step, in the most telling words."""
     kept: dict[tuple[object, ...], list[Candidate]] = {}
-    for candidate in candidates:
+    for candidate in sorted(candidates, key=_clumsiness):
         suspect = candidate.suspect
-        twins = kept.setdefault((suspect.ref, suspect.kind, suspect.loss and suspect.loss.ref), [])
-        for place, twin in enumerate(twins):
-            if agreement(twin.selected, candidate.selected) > 0.995 if _comparable(twin, candidate) else False:
-                if (candidate.touch and not twin.touch) or (not twin.predicate.columns and candidate.predicate.columns):
-                    candidate.cost = min(candidate.cost, twin.cost)
-                    twins[place] = candidate
-                break
+        others = kept.setdefault((suspect.ref, suspect.kind, suspect.loss and suspect.loss.ref), [])
+        if twin := next((other for other in others if _is_twin(other, candidate)), None):
+            twin.cost = min(twin.cost, candidate.cost)
+            twin.touch = "differs" if candidate.touch == "differs" else twin.touch or candidate.touch
         else:
-            twins.append(candidate)
-    return _ranked(candidate for twins in kept.values() for candidate in twins)
+            others.append(candidate)
+    return _ranked(candidate for others in kept.values() for candidate in others)
 
 
-def _comparable(first: Candidate, second: Candidate) -> bool:
-    return np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows)
+def _clumsiness(candidate: Candidate) -> tuple[bool, bool, float]:
+    """A description of rows that the step singled out comes first, the closer and shorter the better."""
+    is_close = candidate.likeness >= CLOSE
+    return not candidate.predicate.columns, not is_close, candidate.predicate.size if is_close else -candidate.net
+
+
+def _is_twin(first: Candidate, second: Candidate) -> bool:
+    if not np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows):
+        return False
+    least = 0.9 if first.likeness >= CLOSE and first.touch == second.touch else 0.995
+    return agreement(first.selected, second.selected) > least
 
 
 def _widest(case: Case, suspects: list[Suspect]) -> set[Suspect]:

@@ -22,6 +22,7 @@ from provenance._predicates import Or
 _MOST_ROUNDS = 4
 _MOST_RIVALS = 40
 _NEARLY_ALL = 0.85
+_LATER = 0.85  # the most confidence in a further cause: its errors may be an unseen effect of the first
 _WORTH_SHOWING = 0.1  # of the probability, for an alternative
 
 
@@ -51,6 +52,8 @@ def find_causes(case: Case, model: Model) -> list[Cause]:
         if contest is None:
             break
         cause = _decided(contest, model)
+        if causes:
+            cause.confidence = min(cause.confidence, _LATER)
         cause.candidate = lineup.reworded(cause.candidate, units)
         if not any(_merge(lineup, earlier, cause) for earlier in causes):
             causes.append(cause)
@@ -62,14 +65,14 @@ def find_causes(case: Case, model: Model) -> list[Cause]:
 
 def hold_contest(lineup: Lineup, units: Units, earlier: list[Candidate]) -> Contest | None:
     found = lineup.search(units)
-    if found and found[0].net > lineup.threshold:
-        search = Round(lineup, units, found[0], _par(lineup, found), earlier)
-        rivals = [candidate for candidate in found if _is_rival(candidate, search)]
-    elif not earlier:
+    leader = found[0] if found and found[0].net > lineup.threshold else None
+    rivals = []
+    if not earlier and (leader is None or share(leader.reached, units.bad) < 0.5):
         search = Round(lineup, units, None, 1, earlier)
-        rivals = [c for c in lineup.wholesale(units) if _could_spoil_all(Clues(c, search))]
-    else:
-        return None
+        rivals = [candidate for candidate in lineup.wholesale(units) if _could_spoil_all(Clues(candidate, search))]
+    if leader and not rivals:
+        search = Round(lineup, units, leader, _par(lineup, found), earlier)
+        rivals = [candidate for candidate in found if _is_rival(candidate, search)]
     rivals = sorted(rivals, key=lambda candidate: candidate.touch != "differs")[:_MOST_RIVALS]
     if not rivals:
         return None
@@ -96,17 +99,19 @@ def _is_rival(candidate: Candidate, search: Round) -> bool:
     """It must explain the same errors. Rows that a step singled out may explain them less sharply."""
     assert search.leader is not None
     shared = share(candidate.reached, search.leader.reached & search.units.bad)
-    if candidate.touch == "differs":
-        return shared >= 0.3 and candidate.gain > 2
+    if candidate.touch == "differs" and shared >= 0.3 and candidate.gain > 2:
+        return True
+    if candidate.touch and candidate.net > search.lineup.threshold and candidate.net > 0.05 * search.par:
+        return True
     return shared >= 0.4 and candidate.net > (0 if candidate.touch else 0.45 * search.par - 4)
 
 
 def _could_spoil_all(clues: Clues) -> bool:
     """Errors without a pattern are noise, unless every row may be wrong."""
-    symptom, units = clues.case.symptom, clues.round.units
+    symptom = clues.case.symptom
     if clues.support < _NEARLY_ALL:
         return False
-    if units.bad.mean() >= _NEARLY_ALL:
+    if symptom.wrong >= _NEARLY_ALL * symptom.rows:
         return True
     if symptom.complete or (clues.changed < 0.5 and not (clues.is_new and clues.suspect.kind == "write")):
         return False

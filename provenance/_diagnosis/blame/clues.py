@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from provenance._diagnosis.baseline.changes import Change
-from provenance._diagnosis.blame import oddities
+from provenance._diagnosis.blame import literals, oddities
 from provenance._diagnosis.blame.candidates import Candidate, Lineup
 from provenance._diagnosis.blame.suspects import Write
 from provenance._diagnosis.flags import agreement, count, share
@@ -56,7 +56,9 @@ class Clues:
     def own_share(self) -> float:
         """How many of the predicate's columns the step looked at or wrote."""
         if self.tests_only_nulls:
-            return float(any(self.sheet[name][self.selected].hasnans for name in self.named if name in self.suspect.own))
+            return float(
+                any(self.sheet[name][self.selected].hasnans for name in self.named if name in self.suspect.own)
+            )
         return sum(name in self.suspect.own for name in self.named) / max(len(self.named), 1)
 
     @cached_property
@@ -77,6 +79,10 @@ class Clues:
         """How nearly the selected rows are those that the step treated so."""
         rows = self.suspect.touches.get(name)
         return 0.0 if rows is None else agreement(rows, self.selected) ** 2
+
+    def is_part(self, name: str) -> bool:
+        """Whether the selected rows are among those, and far from all of them."""
+        return self.within_touch(name) > 0.95 and self.is_touch(name) < 0.8
 
     def within_touch(self, name: str) -> float:
         rows = self.suspect.touches.get(name)
@@ -135,7 +141,7 @@ class Clues:
     @cached_property
     def shifted(self) -> tuple[float, str]:
         names = [name for name in self.source_columns if name not in self.named]
-        return max(((oddities.shift(self.sheet.coded(name), self.selected), name) for name in names), default=(0.0, ""))
+        return max(((oddities.shift(self.sheet.coded(name), self.selected, ~self.selected), name) for name in names), default=(0.0, ""))
 
     @cached_property
     def off_relation(self) -> tuple[float, str]:
@@ -147,15 +153,52 @@ class Clues:
     @cached_property
     def repeats(self) -> float:
         """How many more of the selected rows than of the others have an exact copy in the source."""
-        if self.suspect.kind != "source":
-            return 0.0
-        whole = Sheet(self.sheet.graph, self.sheet.ref) if self.step.rows <= 200_000 else self.sheet
-        names = [name for name in whole.readable() if not self.step.columns[whole.positions[name]].index]
-        if not names:
-            return 0.0
-        copied = pd.DataFrame({name: whole.coded(name).codes for name in names}).duplicated(keep=False).to_numpy()
-        copied = copied if whole is self.sheet else copied[self.sheet.rows]
-        return max(0.0, share(copied[self.selected]) - share(copied[~self.selected]))
+        copied = self.suspect.touches.get("repeated") if self.suspect.kind == "source" else None
+        return 0.0 if copied is None else max(0.0, share(copied, self.selected) - share(copied, ~self.selected))
+
+    @cached_property
+    def drift(self) -> tuple[float, str] | None:
+        """How much further than the other rows' the selected rows' values have moved since the baseline."""
+        if (old := self.old_selection) is None or count(old[1]) < 10:
+            return None
+        found = [(0.0, "")]
+        names = self.source_columns if self.suspect.kind == "source" else [w.name for w in self.suspect.writes]
+        for name in old[0].readable(self.sheet.readable(names)):
+            if family(self.sheet[name]) == "number" == family(old[0][name]):
+                both = Coded.of(pd.concat([self.sheet[name], old[0][name]], ignore_index=True))
+                today, chosen = np.arange(len(both.codes)) < len(self.sheet), np.append(self.selected, old[1])
+                ours, others = (oddities.shift(both, rows & today, rows & ~today) for rows in (chosen, ~chosen))
+                found.append((ours - others, name))
+        return max(found)
+
+    @cached_property
+    def old_selection(self) -> tuple[Sheet, Flags] | None:
+        """Rows of the baseline's step, and which of them the predicate selects."""
+        if (ref := self.case.partner(self.suspect.ref)) is None or not self.named or self.suspect.on_input:
+            return None
+        old = self.round.lineup.examples(ref)
+        return (old, self.candidate.predicate.mask(old)) if len(old.stored(self.named)) == len(self.named) else None
+
+    @cached_property
+    def surge(self) -> float:
+        """How many times more of the source's rows the predicate selects than of the baseline's."""
+        if (old := self.old_selection) is None:
+            return 1.0
+        whole = self.round.lineup.examples(self.suspect.ref)
+        now = self.candidate.predicate.mask(whole)
+        return (count(now) + 3) / (count(old[1]) * len(now) / max(len(old[1]), 1) + 3)
+
+    @cached_property
+    def cuts_a_scale(self) -> bool:
+        """Whether the predicate tests the size of a number that bears on the check, as code does."""
+        return any(
+            name in self.suspect.own and self.sheet.coded(name).family == "number" and len(self.sheet.coded(name).distinct) > 12
+            for name in self.named
+        )
+
+    @cached_property
+    def spelled_out(self) -> float:
+        return literals.share_in_statement(self.candidate.predicate, self.sheet, self.suspect.own, self.step.site.text)
 
     @cached_property
     def odd_output(self) -> float:
@@ -266,7 +309,7 @@ class Clues:
 
     @cached_property
     def unchanged(self) -> float:
-        if self.change is None:
+        if self.change is None or not self.change.is_certain:
             return 0.0
         differs, known = self.change.verdict
         return share((known & ~differs)[self.selected]) ** 0.5 * (1 - self.changed) ** 2

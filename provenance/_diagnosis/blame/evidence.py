@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from provenance._diagnosis.blame.clues import Clues
+from provenance._diagnosis.flags import count, share
 from provenance._diagnosis.search.terms import MAX_SIZE
 
 
@@ -53,11 +54,24 @@ def _cannot_change_values(c: Clues) -> bool:
 def _leaves_columns_out(c: Clues) -> float:
     failing = set(c.case.symptom.columns)
     can_move_rows = c.suspect.ref in c.case.pooled and (c.steers or c.suspect.kind != "write")
-    return bool(failing - c.feeds) and not can_move_rows and not c.within_touch("repeated") and not c.repeats > 0.5
+    return bool(failing - c.feeds) and not can_move_rows and c.within_touch("repeated") < 0.5
 
 
 def _resized(c: Clues) -> float:
     return min(1.0, abs(math.log2(c.growth))) ** 2 if c.case.symptom.whole_table and c.selected.all() else 0.0
+
+
+def _looked_up(c: Clues) -> bool:
+    return count(c.selected) <= 3 and count(c.candidate.reached) > 3 * count(c.selected)
+
+
+def _holds_failing(c: Clues) -> bool:
+    return any(c.case.columns.is_checked(c.sheet.ref, position) for position in c.sheet.positions.values())
+
+
+def _several_members(c: Clues) -> float:
+    pooled = c.suspect.touches["pooled"]
+    return max(0.0, share(pooled, c.selected) - share(pooled, ~c.selected)) if c.within_touch("pooled") > 0.98 else 0.0
 
 
 def _only_rows_fail(c: Clues) -> bool:
@@ -74,7 +88,7 @@ EVIDENCE = (
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
     Evidence("several columns", "", -0.5, lambda c: min(max(len(c.named) - 1, 0), 2) / 2),
     Evidence("unrelated columns", "", -0.5, lambda c: any(
-        not c.case.columns.matters(c.sheet.ref, c.sheet.positions[name]) for name in c.named)),
+        not c.case.columns.ever_matters(c.sheet.ref, c.sheet.positions[name]) for name in c.named)),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
     Evidence("every row", "", -0.5, lambda c: bool(c.selected.all())),
     Evidence("only a guess", "", -3, lambda c: not c.round.leader and not c.changed and _resized(c) < 0.5,
@@ -103,7 +117,14 @@ EVIDENCE = (
     Evidence("broken relation", "source", 1.5, lambda c: c.off_relation[0],
              lambda c: f"A relation between {c.off_relation[1]} holds for the other rows, and not for these."),
     Evidence("repeated in the input", "source", 4, lambda c: c.repeats, "The input has these rows more than once."),
-    Evidence("never arrived", "absence", 2, lambda c: 1, "The input has no row with the missing keys."),
+    Evidence("all the odd values", "source", 2, lambda c: max(c.is_touch(f"odd {name}") for name in ["", *c.suspect.own])),
+    Evidence("only some odd values", "source", -2, lambda c: max(c.is_part(f"odd {name}") for name in ["", *c.suspect.own])),
+    Evidence("ordinary values", "source", -1.5, lambda c: c.cuts_a_scale * (1 - max(c.odd_at_source.values())[0])),
+    Evidence("one slice", "source", 0.5, lambda c: c.candidate.predicate.size == 1 and not c.cuts_a_scale),
+    Evidence("rows of a lookup", "source", 1, _looked_up),
+    Evidence("holds a failing column", "source", 1, _holds_failing),
+    Evidence("dropped only later", "source write join other", -0.5, lambda c: c.within_touch("lost")),
+    Evidence("never arrived", "absence", 4, lambda c: c.is_touch("absent"), "The input has no row with the missing keys."),
     # Filters
     Evidence("filter", "filter", -1, lambda c: 1),
     Evidence("filter's own columns", "filter", 3, lambda c: c.own_share, "The filter decides by the same columns."),
@@ -127,7 +148,9 @@ EVIDENCE = (
     Evidence("branches on them", "write", 2.5, lambda c: c.own_share * _branches(c),
              "It decides by the same columns what to write."),
     Evidence("computes from them", "write", 0.5, lambda c: c.own_share * (not _branches(c))),
+    Evidence("code that wasn't observed", "write", 1, lambda c: c.step.blind),
     Evidence("changed just these", "write", 3, lambda c: c.is_touch("changed"), "These are the rows that it changed."),
+    Evidence("only some that it changed", "write", -1, lambda c: max(map(c.is_part, ("changed", "emptied", "filled")))),
     Evidence("left them alone", "write", -1, lambda c: "changed" in c.suspect.touches and 1 - c.within_touch("changed")),
     Evidence("made nulls", "write", 3, lambda c: c.is_touch("emptied"), "It turns their values into nulls."),
     Evidence("filled nulls", "write", 1, lambda c: c.is_touch("filled"), "It fills in their nulls."),
@@ -140,17 +163,26 @@ EVIDENCE = (
              "Their values look ordinary before this step, and out of place after it."),
     Evidence("was given odd values", "write filter drop join", -2, _corrupt_input),
     Evidence("was given nulls", "write filter drop join", -0.5, lambda c: c.odd_input["empty"]),
+    Evidence("constants in the statement", "filter drop write", 1.5, lambda c: c.spelled_out,
+             "Its statement has the very values at which the errors begin."),
+    Evidence("groups of several", "aggregate", 2, _several_members, "Groups of one row are right."),
     Evidence("aggregate", "aggregate", -0.5, lambda c: 1),
     Evidence("only moves rows", "other", -2, lambda c: 1),
     # Against the baseline
     Evidence("treats them differently", "filter drop join write aggregate other omission", 4, lambda c: c.changed,
              "In the baseline, this step treated such rows differently."),
     Evidence("new in the input", "source", 3, lambda c: c.changed, "The baseline's input had no such rows."),
+    Evidence("moved since the baseline", "source", 2, lambda c: c.drift[0] if c.drift else 0,
+             lambda c: f"Their {c.drift and c.drift[1]} has moved since the baseline, more than the other rows'."),
+    Evidence("its output moved", "write", 2, lambda c: c.drift[0] * (1 - c.unchanged) if c.drift else 0),
+    Evidence("more such rows", "source", 1.5, lambda c: min(1, math.log(max(c.surge, 1), 4))),
+    Evidence("such rows are usual", "source", -1.5, lambda c: bool(c.drift and c.drift[0] < 0.1 and c.surge < 1.4)),
     Evidence("just what changed", "", 2, lambda c: c.is_the_change),
+    Evidence("only part of the change", "", -1, lambda c: c.changed > 0.9 and c.is_the_change < 0.8),
     Evidence("treats them as before", "filter drop join write aggregate other", -3, lambda c: c.unchanged),
     Evidence("input as before", "source", -2, lambda c: c.unchanged),
     Evidence("edited", "", 1.5, lambda c: c.is_edited and 1 - c.unchanged, "Its statement was edited since the baseline."),
-    Evidence("not edited", "filter drop join write aggregate other", -1, lambda c: bool(c.partner) and not c.is_edited),
+    Evidence("not edited", "filter drop join write aggregate other", -1, lambda c: bool(c.partner) and not c.is_edited and not c.step.blind),
     Evidence("new step", "", 2, lambda c: c.is_new, "The baseline has no such step."),
     Evidence("row count moved", "source", 6, _resized, "Its number of rows is far from the baseline's."),
     Evidence("step removed", "omission", 1, lambda c: 1, "A step that acted on such rows in the baseline is gone."),

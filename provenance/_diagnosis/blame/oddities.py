@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from provenance._diagnosis.rows.sheet import Coded, Sheet
 from provenance._graph.rowmaps import Flags, Rows
 
-_FEWEST = 5  # usual rows, below which nothing can look odd
+_FEWEST = 3  # usual rows, below which nothing can look odd
 _BINS = 48
+_MOST_COMPARED = 200_000
+_NO_VALUE = ("", "?", "na", "nan", "null", "none", "unknown", "undefined", "missing", "tbd", "#na")
 
 
 def outlying(column: Coded, usual: Rows) -> Flags | None:
@@ -20,13 +23,36 @@ def outlying(column: Coded, usual: Rows) -> Flags | None:
     running = np.cumsum(usual[:-1])
     low, high = numbers[np.searchsorted(running, [0.01 * running[-1], 0.99 * running[-1]])]
     if not low < high < np.inf or low == -np.inf:
-        return None
+        return beyond_gap(column)
     beyond = (numbers < 2 * low - high) | (numbers > 2 * high - low) | ((low > 0) & (numbers < low / 5))
-    return np.append(beyond & _outside(usual), False)
+    return np.append(beyond & _outside(usual), False) | beyond_gap(column)
+
+
+def beyond_gap(column: Coded) -> Flags:
+    """A minority of values, parted from the rest by a gap of three times the width of their range."""
+    flags, counts = np.zeros(len(column.distinct) + 1, dtype=bool), column.counts()[:-1]
+    if column.numbers is None or len(counts) < 4:
+        return flags
+    numbers, running = np.clip(column.numbers, -1e300, 1e300), np.cumsum(counts)
+    low, high = np.searchsorted(running, [0.45 * running[-1], 0.55 * running[-1]])
+    low, high = max(min(low, high - 2), 0), max(high, 2)
+    gaps = np.diff(numbers)
+    for _ in range(2):  # the range widens from the middle, up to a gap on each side
+        above = np.flatnonzero(gaps[high:] > 3 * (numbers[high:-1] - numbers[low]))
+        below = np.flatnonzero(gaps[:low] > 3 * (numbers[high] - numbers[1 : low + 1]))
+        low, high = below[-1] + 1 if len(below) else 0, high + above[0] if len(above) else len(gaps)
+    flags[:low] = flags[high + 1 : -1] = True
+    return flags
 
 
 def placeholder(column: Coded, usual: Rows) -> Flags | None:
-    """One value, shared by many rows, past the end of a scale on which the others vary: 0, -1 or 9999."""
+    """One value, shared by many rows, past the end of a scale on which the others vary: 0, -1 or 9999.
+
+    In text, a word that stands for no value.
+    """
+    if column.texts is not None:
+        places, plain = column.texts.loose
+        return np.append(np.isin(plain, _NO_VALUE)[places] & (usual[:-1] == 0), False)
     seen = np.flatnonzero(usual[:-1])
     if column.numbers is None or len(seen) < 8:
         return None
@@ -85,9 +111,9 @@ def _outside(usual: Rows) -> Flags:
     return np.asarray((running == 0) | (running - usual[:-1] == running[-1]))
 
 
-def shift(column: Coded, selected: Flags) -> float:
-    """The Kolmogorov-Smirnov distance between the selected numbers and the others, less what chance would give."""
-    ours, others = column.counts(selected)[:-1], column.counts(~selected)[:-1]
+def shift(column: Coded, first: Flags, second: Flags) -> float:
+    """The Kolmogorov-Smirnov distance between the numbers of two sets of rows, less what chance would give."""
+    ours, others = column.counts(first)[:-1], column.counts(second)[:-1]
     if column.numbers is None or not ours.any() or others.sum() < _FEWEST:
         return 0.0
     return max(0.0, distance(ours, others) - 1.4 * float(1 / ours.sum() + 1 / others.sum()) ** 0.5)
@@ -125,3 +151,29 @@ def _off_share(levels: Rows, groups: Rows, selected: Flags) -> float:
     errors = np.abs(levels - means[groups])
     usual = 2.5 * errors[judged & ~selected].mean()
     return float(np.mean(errors[judged & selected] > 1.5 * usual + 0.01)) if usual < 0.3 else 0.0
+
+
+def minority_spellings(column: Coded) -> Flags:
+    """The rows whose text has stray blanks, or is a rarer spelling of another row's."""
+    if column.texts is None:
+        return np.zeros(len(column.codes), dtype=bool)
+    (places, plain), counts = column.texts.loose, column.counts()[:-1]
+    most = np.zeros(len(plain), dtype=int)
+    np.maximum.at(most, places, counts)
+    return np.append((counts < most[places]) | column.texts.changed_by["trim"], False)[column.codes]
+
+
+def repeated_rows(sheet: Sheet) -> Flags:
+    """The rows that have an exact copy. In a large step only these rows are compared."""
+    whole = Sheet(sheet.graph, sheet.ref) if len(sheet) < sheet.step.rows <= _MOST_COMPARED else sheet
+    suspects = np.arange(len(whole))
+    groups = np.zeros(len(whole), dtype=np.int64)
+    names = [name for name, at in whole.positions.items() if not whole.step.columns[at].index]
+    for name in names:
+        if not len(suspects) or not whole.readable([name]):
+            return np.zeros(len(sheet), dtype=bool)
+        column = whole.coded(name)
+        groups = pd.factorize(groups * (len(column.distinct) + 1) + column.codes[suspects])[0]
+        shared = np.bincount(groups)[groups] > 1
+        suspects, groups = suspects[shared], groups[shared]
+    return np.isin(sheet.rows, whole.rows[suspects if names else suspects[:0]])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from provenance._diagnosis.blame.absences import absent_rows
+from provenance._diagnosis.blame.oddities import beyond_gap, minority_spellings, repeated_rows
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.losses import Loss
@@ -75,7 +76,11 @@ def find_suspects(case: Case) -> list[Suspect]:
     suspects = [suspect for ref in refs for suspect in suspects_at(case, ref, case.view(ref))]
     suspects += [_of_loss(case, loss) for loss in case.losses[:_MOST_SUSPECTS]]
     absences = [(ref, absent_rows(case, ref)) for ref in refs if _kind(case, ref) == "source"]
-    return suspects + [Suspect(ref, v.sheet.step, "absence", v, v.sheet.keys()) for ref, v in absences if v]
+    for ref, view in absences:
+        if view:
+            touches = {"absent": view.sheet.rows < 0}
+            suspects.append(Suspect(ref, view.sheet.step, "absence", view, view.sheet.keys(), touches=touches))
+    return suspects
 
 
 def suspects_before(case: Case, loss: Loss) -> list[Suspect]:
@@ -121,10 +126,16 @@ def suspects_at(case: Case, ref: Ref, view: View) -> Iterator[Suspect]:
     suspect = Suspect(ref, step, kind, view, _looked_at(case, ref, ref))
     if kind == "source":
         suspect.own = [name for name, at in view.sheet.positions.items() if case.columns.matters(ref, at)]
+        suspect.touches = {"repeated": repeated_rows(view.sheet)}
+        for name in view.sheet.readable(suspect.own):
+            column = view.sheet.coded(name)
+            odd = minority_spellings(column) | beyond_gap(column)[column.codes]
+            suspect.touches |= {f"odd {name}": odd} if odd.any() else {}
     elif kind == "join":
         _study_join(case, suspect)
     elif kind == "aggregate":
         suspect.own = view.sheet.keys()
+        suspect.touches = {"pooled": case.graph.parents(ref)[0].rows.counts(view.sheet.rows) > 1}
         suspect.compared = all_pairs([column.name for column in step.columns if column.function != "key"][:6])
     elif kind == "write":
         _study_writes(case, suspect)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from provenance._diagnosis.case import Case
+from provenance._diagnosis.flags import count, distinct
 from provenance._diagnosis.report.steps import Data, responsible_task
 from provenance._diagnosis.rows.columns import Place
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
@@ -111,11 +112,16 @@ def _ancestries(case: Case, places: Rows) -> Iterator[_Ancestry]:
 
 
 def _first_task(case: Case, places: list[Place | None]) -> str:
-    """The first task that has all these columns under these names, or else the one that was checked."""
+    """The first task that has most of the wrong rows with these columns under these names, or else the one that was checked."""
     if all(places):
         known = [place for place in places if place]
         names = [case.graph.step(ref).columns[position].name for ref, position in known]
         for ref in sorted(case.order):
-            if case.columns.names_at(ref, known) == names and len(case.pairs(ref).rows):
+            if case.columns.names_at(ref, known) == names and _has_errors(case, ref):
                 return responsible_task(case.graph, case.order, ref)
     return case.graph.task(case.symptom.frames[0].ref)
+
+
+def _has_errors(case: Case, ref: Ref) -> bool:
+    units = case.pairs(ref).units
+    return 2 * len(distinct(units[case.sample.wrong[units]])) > count(case.sample.wrong)

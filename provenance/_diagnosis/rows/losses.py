@@ -85,11 +85,11 @@ def _droppers(graph: Graph, symptom: Symptom, routes: Routes) -> Iterator[tuple[
     for ref in routes.pairs:
         step = graph.step(ref)
         for parent in graph.parents(ref):
-            if ref in felt and step.operation in _DROPPING and not parent.edge.context:
-                yield ref, parent
             is_optional = step.operation == "join" and step.how in ("outer", "left" if parent.number else "right")
             if ref in felt or step.operation == "aggregate" or is_optional:
                 felt.add(parent.edge.parent)
+                if step.operation in _DROPPING and not parent.edge.context:
+                    yield ref, parent
 
 
 def _to_units(landed: Pairs, route: Pairs) -> Pairs:

@@ -17,7 +17,7 @@ from provenance._diagnosis.rows.routes import Pairs
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
 from provenance._diagnosis.rows.twins import all_matches, find_neighbours, find_twins, loosely
 from provenance._graph import Graph, Input, Parent, Ref
-from provenance._graph.rowmaps import Flags, Picks, Rows
+from provenance._graph.rowmaps import Flags, Groups, Picks, Rows
 
 _MOST_GHOSTS = 2_000_000
 _EXAMPLES = 50_000  # of a step's real rows, to learn what it does
@@ -46,7 +46,7 @@ def dropped_rows(parent: Parent) -> Rows:
         kept = np.zeros(parent.rows.parent_rows + 1, dtype=bool)
         kept[parent.rows.indexer] = True
         return np.flatnonzero(~kept[:-1])
-    return np.flatnonzero(getattr(parent.rows, "members", np.arange(0)) < 0)  # a null key has no group
+    return np.flatnonzero(parent.rows.members < 0) if isinstance(parent.rows, Groups) else np.arange(0)
 
 
 class Replay:
@@ -63,7 +63,9 @@ class Replay:
         ghosts = Ghosts(rows, {c: values for c in wanted if (values := sheet.at(c)) is not None})
         fate = Fate()
         if self._graph.step(ref).operation == "join":
-            fate.arrivals[ref] = self._forced_through_join(ref, parent, ghosts)
+            fate.arrivals[ref] = self._forced_through_join(ref, parent, ghosts, fate)
+        elif isinstance(parent.rows, Groups):
+            fate.landings.append((ref, _beside_neighbours(parent.rows, rows)))
         else:
             fate.arrivals[ref] = self._copied(ref, parent.number, ghosts)
         for child in self._order[self._order.index(ref) + 1 :]:
@@ -140,9 +142,7 @@ class Replay:
             return self._copied(ref, parent.number, ghosts)
         places, partners = all_matches(*keys, _MOST_GHOSTS)
         if isinstance(parent.rows, Picks) and isinstance(other.rows, Picks):
-            waiting = np.flatnonzero(parent.rows.indexer < 0)  # real rows that found no match on this side
-            row_of = np.full(other.rows.parent_rows, -1)
-            row_of[other.rows.pick(waiting)] = waiting
+            row_of = _waiting_rows(parent.rows, other.rows)
             landed = row_of[partners] >= 0
             fate.landings.append((ref, Pairs(ghosts.origins[places[landed]], row_of[partners[landed]])))
             lonely = np.flatnonzero(np.bincount(places, minlength=len(ghosts.origins)) == 0)
@@ -151,16 +151,19 @@ class Replay:
                 places, partners = np.append(places, lonely), np.append(partners, np.full(len(lonely), -1))
         return self._beside(ref, parent, ghosts.at(places), other, partners)
 
-    def _forced_through_join(self, ref: Ref, parent: Parent, ghosts: Ghosts) -> Ghosts:
-        """Rows that found no partner get the one whose key is merely spelled otherwise, if there is one."""
+    def _forced_through_join(self, ref: Ref, parent: Parent, ghosts: Ghosts, fate: Fate) -> Ghosts:
+        """Rows that found no partner get the one that they were likely meant for."""
         other = self._other_side(ref, parent)
         keys = other and self._keys(parent, other, ghosts)
-        if other is None or not keys:
+        if other is None or not keys or not isinstance(parent.rows, Picks) or not isinstance(other.rows, Picks):
             return self._copied(ref, parent.number, ghosts)
-        partners = find_twins(*([loosely(values) for values in side] for side in keys))
-        if not (partners >= 0).any():
-            return self._copied(ref, parent.number, ghosts)
-        return self._beside(ref, parent, ghosts, other, partners)
+        waiting = _waiting_rows(parent.rows, other.rows)
+        places, partners = _intended_partners(*keys, np.append(np.flatnonzero(waiting >= 0), dropped_rows(other)))
+        ghosts, landed = ghosts.at(places), np.append(waiting, -1)[partners]
+        fate.landings.append((ref, Pairs(ghosts.origins[landed >= 0], landed[landed >= 0])))
+        if not (partners[landed < 0] >= 0).any():
+            return self._copied(ref, parent.number, ghosts.at(landed < 0))
+        return self._beside(ref, parent, ghosts.at(landed < 0), other, partners[landed < 0])
 
     def _other_side(self, ref: Ref, parent: Parent) -> Parent | None:
         return next((other for other in self._graph.parents(ref) if other.number != parent.number), None)
@@ -181,8 +184,9 @@ class Replay:
                 continue
             if (brought := self._graph.values(other.edge.parent, theirs, partners[found])) is not None:
                 brought = brought.set_axis(found).reindex(range(len(partners)))
-                is_alone = position not in values or len(found) == len(partners)
-                values[position] = brought if is_alone else values[position]
+                if position in values and len(found) < len(partners):  # a key, which both sides have
+                    brought = pd.concat([brought[partners >= 0], values[position][partners < 0]]).sort_index()
+                values[position] = brought
         return Ghosts(ghosts.origins, values)
 
     def _grouped(self, ref: Ref, parent: Parent, ghosts: Ghosts, fate: Fate) -> Ghosts:
@@ -200,6 +204,46 @@ class Replay:
         if ref not in self._examples:
             self._examples[ref] = Sheet(self._graph, ref, spread_over(self._graph.step(ref).rows, _EXAMPLES))
         return self._examples[ref]
+
+
+def _beside_neighbours(groups: Groups, rows: Rows) -> Pairs:
+    """A row whose key is null has no group. The best guess is that of the row before it, as feeds are often in order."""
+    grouped = np.flatnonzero(groups.members >= 0)
+    if not len(grouped):
+        return Pairs(rows[:0], rows[:0])
+    guessed = groups.members[grouped[np.maximum(np.searchsorted(grouped, rows) - 1, 0)]]
+    row_of = np.arange(groups.size)
+    if groups.group is not None:
+        row_of = np.full(groups.size + 1, -1)
+        row_of[groups.group] = np.arange(groups.rows)
+    return Pairs(rows, row_of[guessed]).at(row_of[guessed] >= 0)
+
+
+def _waiting_rows(ours: Picks, theirs: Picks) -> Rows:
+    """For each row of a join's other side, the output row in which it has no match on our side; else -1."""
+    waiting = np.flatnonzero(ours.indexer < 0)
+    rows = np.full(theirs.parent_rows, -1)
+    rows[theirs.pick(waiting)] = waiting
+    return rows
+
+
+def _intended_partners(ours: list[pd.Series], theirs: list[pd.Series], single: Rows) -> tuple[Rows, Rows]:
+    """Pairs of our rows and theirs; -1 for none.
+
+    The partner's key is merely spelled otherwise. Failing that, a key value that their side doesn't have at all
+    says nothing, and the partners are the rows left `single` that agree on the other keys.
+    """
+    partners = find_twins([loosely(values) for values in ours], [loosely(values) for values in theirs])
+    places, guesses = [np.arange(len(partners))], [partners]
+    for left_out in range(len(ours)) if len(ours) > 1 else ():
+        vague = np.flatnonzero((partners < 0) & (find_twins([ours[left_out]], [theirs[left_out]]) < 0))
+        sides = [[v.iloc[rows] for k, v in enumerate(side) if k != left_out] for side, rows in ((ours, vague), (theirs, single))]
+        found, others = all_matches(sides[0], sides[1], _EXAMPLES)
+        places.append(vague[found])
+        guesses.append(single[others])
+    is_guessed = np.isin(places[0], np.concatenate([places[0][:0], *places[1:]]))
+    places[0], guesses[0] = places[0][~is_guessed], partners[~is_guessed]
+    return np.concatenate(places), np.concatenate(guesses)
 
 
 def _likest(ours: list[pd.Series], theirs: list[pd.Series]) -> Rows:

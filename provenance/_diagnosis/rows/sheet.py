@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,7 +98,7 @@ class Sheet:
         """An index without a name is left out, since no predicate could speak of it."""
         positions: dict[str, int] = {}
         for position, column in enumerate(self.step.columns):
-            if column.name:
+            if column.name and not (column.index and re.fullmatch(r"index|level_\d+", column.name)):
                 positions.setdefault(column.name, position)
         return positions
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ def describe(
     best = None
     for names in dict.fromkeys(map(tuple, choices)):
         facets = [*view.facets.of(names, rows), *view.facets.comparisons(pairs)]
+        facets = [replace(facet, cost=2 * facet.cost) for facet in facets]  # plain values read best
         for predicate, _ in Search(view, units, facets, price=_PRICE).run(any_columns=True):
             selected = predicate.mask(view.sheet)
             fit = agreement(selected[known], rows[known])

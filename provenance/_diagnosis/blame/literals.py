@@ -1,0 +1,49 @@
+"""Whether a statement spells out the values at which a predicate draws its lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from provenance._diagnosis.rows.sheet import Sheet
+from provenance._predicates import And, Atom, Or, Predicate
+
+
+def share_in_statement(predicate: Predicate, sheet: Sheet, columns: list[str], statement: str) -> float:
+    """Of the predicate's conditions, those on these columns that have a constant in the statement."""
+    numbers = np.array([float(text.replace("_", "")) for text in re.findall(r"(?<![\w.])\d[\d_]*\.?\d*", statement)])
+    found = [
+        atom.operand.column in columns and any(_is_there(value, atom, sheet, statement, numbers) for value in _constants(atom))
+        for atom in atoms_of(predicate)
+    ]
+    return sum(found) / max(len(found), 1)
+
+
+def atoms_of(predicate: Predicate) -> Iterator[Atom]:
+    if isinstance(predicate, Atom):
+        yield predicate
+    elif isinstance(predicate, And | Or):
+        for term in predicate.terms:
+            yield from atoms_of(term)
+
+
+def _constants(atom: Atom) -> list[object]:
+    single = [getattr(atom, name) for name in ("value", "low", "high") if hasattr(atom, name)]
+    return [*single, *getattr(atom, "values", ())]
+
+
+def _is_there(value: object, atom: Atom, sheet: Sheet, statement: str, numbers: np.ndarray) -> bool:
+    """A number is there if the statement has one that no value of the column comes between."""
+    if isinstance(value, str):
+        return f'"{value}"' in statement or f"'{value}'" in statement
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    scale = sheet.coded(str(atom.operand.column)).numbers
+    if scale is None or atom.operand.part:
+        return bool((np.abs(numbers - value) <= 1).any())
+    below, above = scale[scale < value].max(initial=-np.inf), scale[scale > value].min(initial=np.inf)
+    gap = min(value - below, above - value)
+    low, high = (end if np.isfinite(end) else value + side * gap for end, side in ((below, -1), (above, 1)))
+    return bool(np.isfinite(gap) and any(((low <= n) & (n <= high)).any() for n in (numbers, -numbers)))
