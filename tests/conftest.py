@@ -1,6 +1,9 @@
 import os
 
+import pandas as pd
 import pytest
+
+from tests.captured import Captured
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
@@ -11,6 +14,41 @@ def _strict_and_private(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XRAY_STRICT", "1")
     monkeypatch.setenv("XRAY_STORE", str(tmp_path_factory.mktemp("default-store")))
     monkeypatch.delenv("XRAY_DISABLED", raising=False)
+
+
+@pytest.fixture
+def orders():
+    return pd.DataFrame(
+        {
+            "id": [1, 2, 3, 4, 5, 6],
+            "currency": ["EUR", "USD", "CHF", "EUR", "CHF", "USD"],
+            "qty": [2, -1, 5, 1, 3, 4],
+            "price": [4.0, 9.5, 2.5, None, 8.0, 3.0],
+        }
+    )
+
+
+@pytest.fixture
+def rates():
+    return pd.DataFrame({"currency": ["USD", "EUR"], "rate": [1.0, 1.25]})
+
+
+@pytest.fixture
+def captured(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return Captured(str(tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """Options for fsspec that lead to a bucket `lake` on moto's server."""
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    options = {"key": "dummy", "secret": "dummy", "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}"}
+    pytest.importorskip("s3fs").S3FileSystem(**options).mkdir("lake")
+    yield options
+    server.stop()
 
 
 def pytest_sessionfinish(session):

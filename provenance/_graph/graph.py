@@ -108,7 +108,7 @@ class Graph:
     def is_broken(self, ref: Ref) -> bool:
         """Whether the trail is lost at this step's `orphans`, which otherwise enter the pipeline there."""
         step, followed = self.step(ref), {parent.number for parent in self.parents(ref)}
-        return step.operation == "unknown" or any(
+        return step.operation in ("unknown", "link") or any(
             number in followed or bool(edge.numbers[1]) if edge.kind == Match.kind else number not in followed
             for number, edge in enumerate(step.edges)
         )
@@ -172,24 +172,25 @@ class Graph:
         self, request: _Request, group: list[tuple[int, Column]], pieces: list[list[tuple[Rows, pa.Array | None]]]
     ) -> Iterable[_Request]:
         ref, rows, places, _ = request
-        result, column = group[0]
+        column = group[0][1]
+
+        def found_here(where: Rows, array: pa.Array | None) -> None:
+            for result, _ in group:
+                pieces[result].append((where, array))
+
         if column.written:
             stored = column.values and self._array(ref.segment, column.values)
             patched = column.patched and self._array(ref.segment, column.patched)
             if stored is None or patched is None:
-                whole = stored is not None and column.patched is None
-                pieces[result].append(
-                    (places, values.plain(stored.take(rows)) if whole and stored is not None else None)
-                )
+                found_here(places, None if stored is None or column.patched else values.plain(stored.take(rows)))
                 return
             at = pd.Index(patched.to_numpy()).get_indexer(rows)
-            pieces[result].append((places[at >= 0], stored.take(at[at >= 0])))
+            found_here(places[at >= 0], stored.take(at[at >= 0]))
             rows, places = rows[at < 0], places[at < 0]
         parents = {parent.number: parent for parent in self.parents(ref)} if column.copies else {}
         for turn, copy in enumerate(column.copies):
             if copy.edge not in parents:
-                for result, _ in group:
-                    pieces[result].append((places, None))
+                found_here(places, None)
                 return
             found, theirs = parents[copy.edge].rows.back(rows)
             wanted = [(result, each.copies[turn].column) for result, each in group]

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from provenance._graph.rowmaps import Rows
+from provenance._graph.rowmaps import Groups, Rows, narrowed
 
 _TOLERANCE = 0.98  # a column that loses more of the matched rows was changed on the way, and is left out
+_KEY_SHARE = 0.6  # distinct values per row
 
 
 class Codes(NamedTuple):
@@ -37,6 +38,11 @@ class Codes(NamedTuple):
         joint = np.append(self.ours, self.theirs) * other.size + np.append(other.ours, other.theirs)
         codes, distinct = pd.factorize(joint)
         return Codes(codes[: len(self.ours)], codes[len(self.ours) :], len(distinct))
+
+    def as_groups(self) -> Groups:
+        """Each of our rows stands for all of their rows that equal it."""
+        members, group = narrowed(self.theirs, self.size), narrowed(self.ours, self.size)
+        return Groups(len(self.ours), len(self.theirs), self.size, members, group)
 
     @property
     def partners(self) -> Rows:
@@ -65,9 +71,10 @@ def match_rows(columns: Sequence[Codes], *, whole: bool) -> Rows:
     joint = joint_codes(columns)
     paired = _pair(joint, twins=whole)
     if joint.matched < _TOLERANCE * len(joint.ours) and len(columns) > 1:
-        loose = _pair(_agreeing(columns), twins=False)
-        if np.count_nonzero(loose >= 0) > np.count_nonzero(paired >= 0):
-            return np.where(paired >= 0, paired, loose)
+        # Rows that disagree somewhere are only the same rows if the rest of their values single them out.
+        agreeing = _agreeing(columns)
+        if agreeing.distinct >= _KEY_SHARE * len(agreeing.theirs):
+            return np.where(paired >= 0, paired, _pair(agreeing, twins=False))
     return paired
 
 

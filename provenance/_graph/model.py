@@ -14,7 +14,6 @@ Operation = Literal[
     "sort",
     "take",  # rows picked by position or label, reindexed or sampled
     "assign",  # the same rows, with columns added or changed
-    "append",
     "join",
     "concat",
     "aggregate",
@@ -24,7 +23,7 @@ Operation = Literal[
     "write",  # to a file, buffer or table, or out to Python objects
     "view",  # the same rows and values, under the columns that a check or a later step saw
 ]
-ORIGINS: tuple[Operation, ...] = ("read", "source", "build", "append")
+ORIGINS: tuple[Operation, ...] = ("read", "source", "build")
 """A row of such a step that no edge accounts for enters the pipeline there."""
 
 

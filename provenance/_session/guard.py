@@ -32,11 +32,12 @@ class Guard:
             if is_set("XRAY_STRICT"):
                 raise
             log.debug("pipeline-xray failed while %s", doing, exc_info=True)
+            # Only our own errors are quoted: the text of any other may hold people's values.
+            cause = str(error) if isinstance(error, XrayError) else f"{type(error).__name__}."
             with suppress(Exception):
-                if self.note_gap is not None:  # without the error's text, which may quote values
-                    self.note_gap(f"Capture failed while {doing} ({type(error).__name__}).")
-            cause = error if isinstance(error, XrayError | OSError) else type(error).__name__
-            self.warn(f"pipeline-xray failed while {doing}, so some lineage is lost. The job is unaffected. ({cause})")
+                if self.note_gap is not None:
+                    self.note_gap(f"Capture failed while {doing}: {cause}")
+            self.warn(f"pipeline-xray failed while {doing}: {cause} Some lineage is lost. The job is unaffected.")
 
     def warn(self, message: str) -> None:
         if self._warned:

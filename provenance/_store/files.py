@@ -50,7 +50,9 @@ class Files:
         full = self._full(path)
         with self._errors(path):
             if not self.is_local:
-                return pa.py_buffer(self._fs.cat_file(full, offset, None if length is None else offset + length))
+                return pa.py_buffer(
+                    self._fs.cat_file(full, start=offset, end=None if length is None else offset + length)
+                )
             with pa.memory_map(full) as mapped:
                 mapped.seek(offset)
                 return mapped.read_buffer(length)
@@ -105,4 +107,4 @@ class Files:
         except FileNotFoundError:
             raise
         except Exception as error:
-            raise StoreError(f"Can't use {self.url(path)}: {error}") from error
+            raise StoreError(f"Can't use {self.url(path)} ({error}).") from error

@@ -104,7 +104,12 @@ def loose(tracer: Tracer) -> list[Node]:
     """What this run handed on as buffers or Python objects, newest first."""
     key = loose_key(tracer.attempt)
     if key not in tracer.notes:  # upstream tasks ended before this one began, so one look is enough
-        tracer.notes[key] = _stored(tracer, key)
+        # Other tries and other map indexes of this task are no source of its rows.
+        tracer.notes[key] = [
+            write
+            for write in _stored(tracer, key)
+            if write.attempt.task != tracer.attempt.task or write.attempt.entry == tracer.attempt.entry
+        ]
     return [write.node for write in (*reversed(tracer.notes.get(f"ours {key}", ())), *tracer.notes[key])]
 
 

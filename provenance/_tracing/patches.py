@@ -14,6 +14,8 @@ from provenance._graph.rowmaps import Rows
 from provenance._graph.values import concatenate, encode
 from provenance._tracing.nodes import Held, Node
 
+_BYTES_PER_WRITE = 300  # of Python's own objects
+
 
 class _Write(NamedTuple):
     turn: int
@@ -35,12 +37,11 @@ class Burst:
         if self._account is not None:
             self._account(-self._size)
 
-    def charge(self, size: int, account: Callable[[int], None]) -> None:
+    def write(self, turn: int, column: int, rows: Rows, values: Any, account: Callable[[int], None]) -> None:
+        self._writes[column].append(_Write(turn, rows, values))
+        size = values.nbytes + rows.nbytes + _BYTES_PER_WRITE
         self._size, self._account = self._size + size, account
         account(size)
-
-    def write(self, turn: int, column: int, rows: Rows, values: Any) -> None:
-        self._writes[column].append(_Write(turn, rows, values))
 
     def since(self, last: Node, turn: int) -> Iterator[Node]:
         """The nodes whose values a write in this turn changes."""

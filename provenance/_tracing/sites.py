@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 import site
 import sysconfig
 from contextlib import suppress
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -82,10 +83,8 @@ class Sources:
     def _text(self, file: str, line: int) -> str:
         if file not in self._files:
             linecache.checkcache(file)
-            lines, nodes = linecache.getlines(file), []
-            with suppress(SyntaxError, ValueError):  # a notebook cell's magic: single lines will do
-                nodes = [node for node in ast.walk(ast.parse("".join(lines))) if isinstance(node, ast.stmt | ast.Call)]
-            self._files[file] = lines, nodes
+            lines = linecache.getlines(file)
+            self._files[file] = lines, _statements_and_calls("".join(lines))
         lines, nodes = self._files[file]
         if not 0 < line <= len(lines):
             return ""
@@ -93,11 +92,22 @@ class Sources:
         return " ".join(text.strip() for text in lines[first - 1 : last])
 
 
+@lru_cache(maxsize=8)
+def _statements_and_calls(source: str) -> list[Any]:
+    try:
+        tree = ast.parse(re.sub(r"\\[^\n'\"]", "__", source))  # or Python would warn of odd escapes a second time
+    except (SyntaxError, ValueError):  # a notebook cell's magic: single lines will do
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt | ast.Call)]
+
+
 def _extent(nodes: list[Any], line: int, *, chained: bool) -> tuple[int, int]:
     """The lines to quote: one link of a method chain, a simple statement, or a compound statement's header."""
     around = [node for node in nodes if node.lineno <= line <= node.end_lineno]
     if chained:
-        ends = [node.end_lineno for node in around if isinstance(node, ast.Call) and node.func.end_lineno == line]
+        ends: list[int] = [
+            node.end_lineno or line for node in around if isinstance(node, ast.Call) and node.func.end_lineno == line
+        ]
         return line, max(ends, default=line)
     statement = max((node for node in around if isinstance(node, ast.stmt)), key=lambda n: n.lineno, default=None)
     if statement is None:

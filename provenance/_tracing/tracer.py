@@ -108,7 +108,7 @@ class Tracer:
             return self._pool.submit(work)
 
     def note_gap(self, reason: str, call: Call | None = None) -> None:
-        gap = Gap(reason, call and self.sources.site(*call.place))
+        gap = Gap(reason, self.sources.site(*call.place) if call else None)
         if gap not in self.gaps and len(self.gaps) < 100:
             self.gaps.append(gap)
 
@@ -146,6 +146,9 @@ class Tracer:
     def _back_off(self, budget: str, call: Call) -> None:
         if self.active:
             self.active = False
+            with self._lock:
+                for node in self._nodes.values():
+                    node.run = ()  # their frames now change unseen, so later tasks mustn't trust them either
             self.note_gap(f"Capture stopped here, past its budget of {budget}.", call)
 
     def _step(self, node: Node, masked: set[tuple[Node, int]]) -> Step:
@@ -179,7 +182,7 @@ class Tracer:
         if parent.tracer is not None and parent.tracer is not self:
             parent.tracer.keep(parent)  # of a task that is still running
         numbers = tuple(None if (number := getattr(rows, name)) is None else int(number) for name in rows.numbers)
-        arrays = tuple(held and held.blob(self.sink) for held in link.arrays)
+        arrays = tuple(held.blob(self.sink) if held else None for held in link.arrays)
         return Edge(parent.ref, rows.kind, numbers, arrays, link.exact, link.context, link.keys)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from provenance._tracing.pandas.hooks import HOOKS
-from provenance._tracing.pandas.patching import Undo, UnfitError, prepare
+from provenance._tracing.pandas.patching import Undo, UnfitError, mend_stack_level, prepare
 
 __all__ = ["TESTED", "UnfitError", "install", "is_tested"]
 
@@ -21,6 +21,7 @@ def is_tested() -> bool:
 def install() -> Undo:
     """Patch every hook point, or none."""
     patches: list[Callable[[], Undo]] = [patch for hook in HOOKS if (patch := prepare(hook))]
+    patches.append(mend_stack_level)
     undos: list[Undo] = []
 
     def undo() -> None:

@@ -37,7 +37,7 @@ def outer() -> Outer:
 
     variables = outermost.f_locals
     arguments = {} if real is None else variables if real is outermost else real.f_locals
-    subject = variables["args"][0] if variables.get("args") else variables.get("self")
+    subject: Any = variables["args"][0] if variables.get("args") else variables.get("self")
     name = named.f_code.co_name
     if type(subject).__name__.endswith("Indexer"):
         name, subject = subject.name, subject.obj
@@ -51,11 +51,19 @@ def current_call() -> Call:
     return outer().call
 
 
-def called_by_pandas() -> bool:
-    """Whether the hooked function was called by pandas itself."""
+def caller() -> FrameType | None:
+    """The frame that called the hooked function."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_filename != WRAPPER_FILE:
         frame = frame.f_back
     while frame is not None and frame.f_code.co_filename == WRAPPER_FILE:
         frame = frame.f_back
+    return frame
+
+
+def is_pandas(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_filename.startswith(PANDAS)
+
+
+def called_by_pandas() -> bool:
+    return is_pandas(caller())

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from provenance._graph.rowmaps import Rows
+
 Manager = Any
 Frame = pd.DataFrame | pd.Series
 
@@ -50,6 +52,16 @@ def levels_of(index: pd.Index) -> list[Level]:
 
 def level_values(index: pd.Index, number: int) -> Any:
     return index.get_level_values(number)._values
+
+
+def positions_of(indexer: Any, length: int) -> Rows:
+    """What an integer, a slice, a mask or a list of positions selects."""
+    if isinstance(indexer, int | np.integer):
+        return np.array([indexer % length])
+    if isinstance(indexer, slice) or indexer is Ellipsis:
+        return np.arange(*(slice(None) if indexer is Ellipsis else indexer).indices(length))
+    array = np.asarray(indexer).ravel()
+    return np.flatnonzero(array) if array.dtype == bool else array.astype(np.int64) % max(length, 1)
 
 
 def same_index(ours: pd.Index, theirs: pd.Index) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from provenance._graph import Column, Dataset
 from provenance._graph.matching import Codes, joint_codes
-from provenance._graph.rowmaps import Groups, Picks, Rows, Take, narrowed
+from provenance._graph.rowmaps import Groups, Picks, Rows, Take
 from provenance._tracing.nodes import Link, Node
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.cells import Frame, names_of
@@ -48,9 +48,7 @@ def link(tracer: Tracer, output: pd.DataFrame, source: pd.DataFrame, on: Sequenc
     """Each output row comes from the source's rows that have its key, besides whatever was declared before."""
     joint = joint_codes([Codes.of(_key(output, key), _key(source, key)) for key in on])
     parent = viewed(tracer, source._mgr)
-    rows: Groups | Take = Groups(
-        len(output), len(source), joint.size, narrowed(joint.theirs, joint.size), narrowed(joint.ours, joint.size)
-    )
+    rows: Groups | Take = joint.as_groups()
     if joint.distinct == len(source):
         rows = Take.of(pd.Index(joint.theirs).get_indexer(joint.ours), len(source))
     keys = tuple(position for key in on if (position := parent.find(str(key))) is not None)

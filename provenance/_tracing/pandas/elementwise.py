@@ -88,9 +88,11 @@ def where(tracer: Tracer, frame: Frame, cond: Any, other: Any = np.nan, *_: Any,
 def map_values(tracer: Tracer, result: Any, frame: Frame, *arguments: Any, **options: Any) -> None:
     """`Series.map`, `Series.apply` and `DataFrame.map`."""
     how = arguments[0] if arguments else options.get("arg", options.get("func"))
+    if not isinstance(result, Frame) or not same_index(result.index, frame.index):
+        return
     if isinstance(how, pd.Series) and isinstance(frame, pd.Series) and tag_of(tracer, how._mgr):
         joins.lookup(tracer, frame, how, result)
-    elif isinstance(result, Frame) and same_index(result.index, frame.index):
+    else:
         _combine(tracer, result, [frame], branches=True, blind=not isinstance(how, type | np.ufunc))
 
 
@@ -168,7 +170,7 @@ def _combine(tracer: Tracer, result: Any, operands: Sequence[Any], *, branches: 
     else:
         return
     if not same_index(main.index, result.index):  # the union of two indexes
-        if not main.index.is_unique or main.index.nlevels != result.index.nlevels:
+        if not tag.slots or not main.index.is_unique or main.index.nlevels != result.index.nlevels:
             return
         origin = lined_up(tracer, main, main.index.get_indexer(result.index), None)[0]
         assert isinstance(origin, Origin)

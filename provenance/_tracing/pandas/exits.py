@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from provenance._tracing.nodes import Node
-from provenance._tracing.pandas.calls import called_by_pandas, current_call
+from provenance._tracing.pandas.calls import called_by_pandas, caller, current_call, is_pandas
 from provenance._tracing.pandas.cells import Frame, names_of
 from provenance._tracing.pandas.tags import Computed, Tag, merged, tag_of
 from provenance._tracing.tracer import Tracer
@@ -31,6 +31,11 @@ def left_pandas(tracer: Tracer, result: Any, frame: Frame, *_: Any, **__: Any) -
         note(tracer, frame, result)
 
 
+def series_values(tracer: Tracer, result: Any, _: Any) -> None:
+    if (getter := caller()) is not None and getter.f_code.co_name == "values" and not is_pandas(getter.f_back):
+        note(tracer, getter.f_locals["self"], result)
+
+
 def note(tracer: Tracer, frame: Frame, result: Any) -> None:
     if (tag := tag_of(tracer, frame._mgr)) is None:
         return
@@ -45,8 +50,13 @@ def note(tracer: Tracer, frame: Frame, result: Any) -> None:
 
 def handed_out(tracer: Tracer, value: Any) -> Exit | None:
     """The exit that gave this very array or list, on this line: nothing has had the time to reorder it."""
-    matches = [exit_ for exit_ in tracer.exits if exit_.result == id(value) and not exit_.used]
-    if not matches or matches[-1].place != current_call().place or matches[-1].tag.node.rows != len(value):
+    matches: list[Exit] = [exit_ for exit_ in tracer.exits if exit_.result == id(value) and not exit_.used]
+    if (
+        not matches
+        or not hasattr(value, "__len__")
+        or matches[-1].place != current_call().place
+        or matches[-1].tag.node.rows != len(value)
+    ):
         return None
     return matches[-1]
 
@@ -55,7 +65,7 @@ def explain(tracer: Tracer, value: Any, main: Node) -> Computed:
     """An array, a list or an untraced Series that is about to go with `main`'s rows."""
     recent = [exit_ for exit_ in tracer.exits if not exit_.used]
     own = [exit_ for exit_ in recent or tracer.exits if exit_.tag.node.space == main.space]
-    if hasattr(value, "__len__") and (direct := handed_out(tracer, value)):
+    if (direct := handed_out(tracer, value)) and direct.tag.node.rows == main.rows:
         direct.used = True
         return direct.source
     for exit_ in recent:

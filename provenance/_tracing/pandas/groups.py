@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.core.groupby.base import transformation_kernels
+from pandas.core.resample import Resampler
 
 from provenance._graph import Column, Input
 from provenance._graph.matching import Codes, joint_codes
 from provenance._graph.rowmaps import Groups, Rows, Take, narrowed
 from provenance._tracing.nodes import Link, carried
 from provenance._tracing.pandas import windows
-from provenance._tracing.pandas.calls import current_call
+from provenance._tracing.pandas.calls import current_call, outer
 from provenance._tracing.pandas.cells import Frame, column_of, names_of, same_values
 from provenance._tracing.pandas.grouping import Grouping, group_sizes, groups_by_label, read_grouping
 from provenance._tracing.pandas.operands import named_in
@@ -46,18 +47,24 @@ def aggregate(tracer: Tracer, result: Any, groupby: Any, func: Any = None, *_: A
         _summarise(tracer, result, groupby, grouping, rows, func, named if func is None else {})
 
 
-def count_values(tracer: Tracer, result: pd.Series, series: pd.Series, *arguments: Any, **options: Any) -> None:
-    if (tag := settled(tracer, series._mgr)) is None:
+def count_values(tracer: Tracer, result: pd.Series, frame: Frame, *_: Any, **__: Any) -> None:
+    if (tag := settled(tracer, frame._mgr)) is None:
         return
-    members = result.index.get_indexer(series._values)
-    if result.index.hasnans:
-        members[np.asarray(series.isna())] = np.flatnonzero(result.index.isna())[0]
-    link = Link(
-        tag.node, Groups(len(result), len(series), len(result), narrowed(members, len(result))), keys=tag.columns
-    )
-    key = Column("", inputs=(Input(0, tag.columns[0]),), function="key")
+    index, counted = result.index, [0]
+    if isinstance(frame, pd.DataFrame):
+        if not frame.columns.is_unique or (counted := frame.columns.get_indexer(index.names).tolist()).count(-1):
+            return
+        codes = [Codes.exactly(pd.Series(index.get_level_values(n)), frame.iloc[:, p]) for n, p in enumerate(counted)]
+        rows = joint_codes(codes).as_groups()
+    else:
+        members = index.get_indexer(frame._values)  # also finds each value's interval, where `bins` was given
+        if index.hasnans:
+            members[np.asarray(frame.isna())] = np.flatnonzero(index.isna())[0]
+        rows = Groups(len(result), len(frame), len(result), narrowed(members, len(result)))
+    keys = tuple(tag.columns[position] for position in counted)
+    levels = {number: Column("", inputs=(Input(0, key),), function="key") for number, key in enumerate(keys)}
     count = Column(str(result.name), function="size")
-    make_step(tracer, result._mgr, "aggregate", current_call(), [count], [link], {0: key})
+    make_step(tracer, result._mgr, "aggregate", current_call(), [count], [Link(tag.node, rows, keys=keys)], levels)
 
 
 def count_in_groups(tracer: Tracer, result: Frame, groupby: Any, *_: Any, **__: Any) -> None:
@@ -70,11 +77,7 @@ def count_in_groups(tracer: Tracer, result: Frame, groupby: Any, *_: Any, **__: 
     for position in range(len(grouping.keys), shown.shape[1]):
         counted = frame.iloc[:, 0] if groupby.obj.ndim == 1 else frame[shown.columns[position]]
         codes.append(Codes.exactly(shown.iloc[:, position], counted))
-    joint = joint_codes(codes)
-    rows = Groups(
-        len(result), len(frame), joint.size, narrowed(joint.theirs, joint.size), narrowed(joint.ours, joint.size)
-    )
-    _summarise(tracer, result, groupby, grouping, rows, "size", {})
+    _summarise(tracer, result, groupby, grouping, joint_codes(codes).as_groups(), "size", {})
 
 
 def see_pieces(
@@ -94,6 +97,8 @@ def see_pieces(
 
 def apply(tracer: Tracer, groupby: Any, f: Any, *_: Any, **__: Any) -> Around:
     """The user's function can't be watched, but each piece that it returns comes from one group."""
+    if isinstance(outer().subject, Resampler):
+        return  # `groupby.resample` is pandas' own function, and the hooks inside it see each bin
     seen = thread.seen = {}
     result = yield
     if not isinstance(result, Frame) or (grouping := read_grouping(tracer, groupby)) is None:
@@ -210,4 +215,6 @@ def _measure(label: Any, grouping: Grouping, groupby: Any, func: Any, named: dic
         names = [names[place] for place in named_in(function, names)] or names
     custom = not isinstance(function, str)
     function = getattr(function, "__name__", "custom") if custom else function
-    return Column(str(label), inputs=grouping.inputs(names), function=function, branches=custom)
+    return Column(
+        function if label is None else str(label), inputs=grouping.inputs(names), function=function, branches=custom
+    )

@@ -2,7 +2,7 @@
 
 Never hook `__setitem__`, `fillna`, `replace`, `where`, `mask`, `clip`, `ffill`, `bfill`, `interpolate` or `update`:
 they count references to detect chained assignment, and a wrapper silences the warning. Nor `query` or `eval`, which
-find `@name` by the depth of the stack.
+find `@name` by the depth of the stack; nor `DataFrame.__init__` or `Series.values`, which warn at a fixed depth.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any
 from provenance._tracing.pandas import (
     arrow,
     assignments,
+    cellwrites,
     columns,
     concat,
     elementwise,
@@ -94,9 +95,9 @@ HOOKS: tuple[Hook, ...] = (
     *_each(_FRAME, "_maybe_cache_changed", assignments.set_column, optional=True),
     *_each(_FRAME, "isetitem", assignments.set_column_at),
     *_each(_FRAME, "insert", assignments.insert_column),
-    *_each(_FRAME, "_set_value", assignments.set_cell),
-    *_each("pandas.core.indexing:_iLocIndexer", "_setitem_with_indexer", assignments.set_cells),
-    *_each(_SERIES_MANAGER, "setitem_inplace", assignments.set_in_series),
+    *_each(_FRAME, "_set_value", cellwrites.set_cell),
+    *_each("pandas.core.indexing:_iLocIndexer", "_setitem_with_indexer", cellwrites.set_cells),
+    *_each(_SERIES_MANAGER, "setitem_inplace", assignments.unexplained_write),
     *_each(_FRAME_MANAGER, "iset column_setitem", assignments.unexplained_write),
     # Joins and concatenation
     *_each("pandas", "merge merge_asof merge_ordered", joins.merge),
@@ -110,7 +111,7 @@ HOOKS: tuple[Hook, ...] = (
     *_each(_GROUPS, "value_counts", groups.count_in_groups),
     *_each(_GROUPS, "_python_apply_general", groups.apply),
     *_each(_GROUPS, "_wrap_applied_output", groups.see_pieces, spy=True),
-    *_each(_SERIES, "value_counts", groups.count_values),
+    *_each((_FRAME, _SERIES), "value_counts", groups.count_values),
     # Windows
     *(hook for name in (*windows.REACH, *windows.LAGGED) for hook in _each(_GROUPS, name, windows.transform_by(name))),
     *_each(_GROUPS, "transform", windows.transform),
@@ -126,10 +127,11 @@ HOOKS: tuple[Hook, ...] = (
     *_each((_FRAME, _SERIES), "unstack", reshape.unstack),
     *_each(_FRAME, "stack", reshape.stack),
     # Out to NumPy and Python, and back
-    *_each(_SERIES, "__array__ __iter__ items to_dict to_list to_numpy tolist values", exits.left_pandas),
+    *_each(_SERIES, "__array__ __iter__ items to_dict to_list to_numpy tolist", exits.left_pandas),
+    *_each(_SERIES_MANAGER, "external_values", exits.series_values),
     *_each(_FRAME, "__array__ iterrows itertuples to_numpy to_records values", exits.left_pandas),
     *_each(_FRAME, "to_dict", serialised.to_objects),
-    *_each(_FRAME, "__init__", objects.construct, opaque=False),
+    *_each(_BOTH, "__init__", objects.construct),
     *_each(_FRAME, "from_dict from_records", objects.from_objects),
     *_each("pandas", "json_normalize", objects.from_objects),
     *_each(_FRAME, "__getstate__", serialised.pickled),

@@ -28,10 +28,8 @@ class _Side(NamedTuple):
     misses: bool
 
 
-def see_indexers(
-    seen: dict[str, Any], _: Any, operation: Any, join_index: Any, left: Any, right: Any, **__: Any
-) -> None:
-    seen["merge"] = operation, left, right
+def see_indexers(seen: dict[str, Any], _: Any, operation: Any, index: Any, left: Any, right: Any, **__: Any) -> None:
+    seen.setdefault("merges", []).append((operation, left, right))
 
 
 def merge(tracer: Tracer, left: Any, right: Any, *_: Any, **__: Any) -> Around:
@@ -39,31 +37,19 @@ def merge(tracer: Tracer, left: Any, right: Any, *_: Any, **__: Any) -> Around:
         return
     seen = thread.seen = {}
     result = yield
-    operation, left_rows, right_rows = seen["merge"]
+    if len(seen.get("merges", ())) != 1:
+        return  # `merge_ordered` by groups merges each alone, and isn't traced
+    [(operation, left_rows, right_rows)] = seen["merges"]
     sides = [
         _side(tracer, left, operation.left_on, operation.left_index, left_rows),
         _side(tracer, right, operation.right_on, operation.right_index, right_rows),
     ]
-    call = outer().call
-    how = (
-        "cross"
-        if "Cross" in type(operation).__name__
-        else operation.how + "_anti" * getattr(operation, "anti_join", False)
-    )
     columns = [
-        _column(
-            name,
-            column_of(result._mgr, position).dtype,
-            sides,
-            operation.suffixes,
-            operation._indicator_name if operation.indicator else None,
-        )
+        _column(name, column_of(result._mgr, position).dtype, sides, operation)
         for position, name in enumerate(names_of(result.columns))
     ]
     links = [Link(side.tag.node, side.rows, keys=side.keys) for side in sides]
-    make_step(
-        tracer, result._mgr, "join", call, columns, links, how="asof" if "AsOf" in type(operation).__name__ else how
-    )
+    make_step(tracer, result._mgr, "join", outer().call, columns, links, how=_kind(operation))
 
 
 def lookup(tracer: Tracer, keys: pd.Series, table: pd.Series, result: pd.Series) -> None:
@@ -92,7 +78,9 @@ def _side(tracer: Tracer, frame: Any, on: Any, on_index: bool, indexer: Rows | N
     dtypes = {name: column_of(frame._mgr, position).dtype for position, name in enumerate(names)}
     known = tag.levels_for(frame._mgr)
     levels = {name: known.get(number) for number, name in levels_of(frame.index)}
-    labels = [str(label) for label in on or () if label is not None and pd.api.types.is_hashable(label)]
+    labels = [
+        str(label) for label in (() if on is None else on) if label is not None and pd.api.types.is_hashable(label)
+    ]
     keys = [*(known.values() if on_index else ()), *((levels | columns).get(label) for label in labels)]
     size = len(frame)
     rows = Same(size, size) if indexer is None or _is_range(indexer, size) else Take.of(indexer, size)
@@ -104,10 +92,10 @@ def _is_range(indexer: Rows, size: int) -> bool:
     return len(indexer) == size and bool(pd._libs.lib.is_range_indexer(indexer.astype(np.intp, copy=False), size))
 
 
-def _column(name: str, dtype: Any, sides: list[_Side], suffixes: Any, indicator: str | None) -> Column:
+def _column(name: str, dtype: Any, sides: list[_Side], operation: Any) -> Column:
     """Pandas puts the left columns first, suffixes the names that both sides have, and merges keys of one name."""
     all_keys = tuple(Input(edge, key) for edge, side in enumerate(sides) for key in side.keys)
-    found = [] if name == indicator else _sources(name, sides, suffixes)
+    found = _sources(name, sides, operation.suffixes)
     if not found:
         return Column(name, inputs=all_keys)
     edge, original = found[0]
@@ -119,17 +107,16 @@ def _column(name: str, dtype: Any, sides: list[_Side], suffixes: Any, indicator:
     # A key may have been cast to match its partner, or filled from an index where its own side has no row.
     kinds = {getattr(each, "kind", "O") for each in (dtype, sides[edge].dtypes[original])}
     cast = len(kinds) > 1 and not kinds <= set("iuf")
-    filled = (
-        sides[edge].misses
-        and len(copies) == 1
-        and not any(_holds(sides[1 - edge], key) for key in sides[1 - edge].keys)
-    )
+    other = sides[1 - edge]
+    by_index = len(copies) == 1 and not (other.keys and all(key in other.tag.columns for key in other.keys))
+    filled = by_index and (sides[edge].misses or _kind(operation) == "asof")
+    filled = filled or bool(getattr(operation, "fill_method", None))  # `merge_ordered` fills all but the keys forward
     return Column(name, inputs=all_keys) if cast or filled else Column(name, copies=copies)
 
 
-def _holds(side: _Side, key: int) -> bool:
-    """Whether the key is one of the frame's columns, rather than a level of its index."""
-    return key in side.tag.columns
+def _kind(operation: Any) -> str:
+    special = {"_CrossMergeOperation": "cross", "_AsOfMerge": "asof"}.get(type(operation).__name__)
+    return special or f"{operation.how}{'_anti' if getattr(operation, 'anti_join', False) else ''}"
 
 
 def _sources(name: str, sides: list[_Side], suffixes: Any) -> list[tuple[int, str]]:

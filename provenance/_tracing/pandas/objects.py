@@ -13,39 +13,34 @@ from provenance._graph.rowmaps import Match, Same
 from provenance._tracing import handover
 from provenance._tracing.nodes import Link, Node
 from provenance._tracing.pandas import exits
-from provenance._tracing.pandas.calls import called_by_pandas, current_call
+from provenance._tracing.pandas.calls import called_by_pandas, caller, current_call, is_pandas
 from provenance._tracing.pandas.cells import Frame, names_of, same_index
 from provenance._tracing.pandas.operands import Source, lined_up, operand_columns
 from provenance._tracing.pandas.steps import adopted, make_step, settled
-from provenance._tracing.pandas.tags import Computed, Origin, Slot, Tag, retag, tag_of
+from provenance._tracing.pandas.tags import Computed, Origin, Slot, Tag, merged, retag, tag_of
 from provenance._tracing.tracer import Tracer
 
 Pool = Sequence[tuple[Node, Mapping[str, int]]]  # parts of one table, each with its column for each name
 _MAX_LOOSE = 256
+_CONSTRUCTOR = pd.DataFrame.__init__.__code__
 
 
-def construct(tracer: Tracer, _: None, frame: pd.DataFrame, data: Any = None, *__: Any, **___: Any) -> None:
-    if tag_of(tracer, frame._mgr) is None:
-        build(tracer, frame, data, by_user=not called_by_pandas())
+def construct(tracer: Tracer, _: None, frame: Frame, *__: Any, **___: Any) -> None:
+    """`DataFrame(...)`, seen as it hands its manager to the base class."""
+    constructor = caller()
+    if constructor is not None and constructor.f_code is _CONSTRUCTOR and tag_of(tracer, frame._mgr) is None:
+        build(tracer, frame, constructor.f_locals["data"], by_user=not is_pandas(constructor.f_back))
 
 
 def from_objects(tracer: Tracer, result: pd.DataFrame, *arguments: Any, **options: Any) -> None:
     """`from_records`, `from_dict` and `json_normalize`."""
-    data = next((argument for argument in arguments if not isinstance(argument, type)), options.get("data"))
-    if (
-        isinstance(data, pd.Series)
-        and len(data) == len(result)
-        and "record_path" not in options
-        and len(arguments) == 1
-    ):
-        if tag := settled(tracer, data._mgr):  # each cell was unpacked into one row
-            retag(
-                result._mgr, tag, [Computed((Origin(tag.node, tag.columns[0]),), call=current_call())] * result.shape[1]
-            )
-            return
-    build(
-        tracer, result, data if options.get("orient", "columns") == "columns" else None, by_user=not called_by_pandas()
-    )
+    data: Any = next((argument for argument in arguments if not isinstance(argument, type)), options.get("data"))
+    unpacked = isinstance(data, pd.Series) and len(arguments) == 1 and "record_path" not in options
+    if unpacked and len(data) == len(result) and (tag := settled(tracer, data._mgr)):  # each cell became one row
+        retag(result._mgr, tag, [merged([tag.origin(0)])._replace(call=current_call())] * result.shape[1])
+    else:
+        by_column = options.get("orient", "columns") == "columns"
+        build(tracer, result, data if by_column else None, by_user=not called_by_pandas())
 
 
 def build(tracer: Tracer, frame: pd.DataFrame, data: Any, *, by_user: bool) -> None:
@@ -103,11 +98,7 @@ def _main(tracer: Tracer, frame: pd.DataFrame, values: list[Any], adopt: bool) -
             assert isinstance(origin, Origin)
             return Tag(origin.node, (), frame.index, {})
     for value in values:
-        if (
-            isinstance(value, np.ndarray | list)
-            and len(value) == len(frame)
-            and (direct := exits.handed_out(tracer, value))
-        ):
+        if (direct := exits.handed_out(tracer, value)) and direct.tag.node.rows == len(frame):
             return direct.tag
     return None
 
@@ -149,12 +140,16 @@ def as_pool(nodes: Sequence[Node]) -> Pool:
     return [(node, {column.name: position for position, column in enumerate(node.columns)}) for node in nodes]
 
 
-def handed_on(tracer: Tracer, names: list[str]) -> list[Pool]:
-    """The run's nameless outputs that these columns resemble. Those of one line, as of mapped tasks, are one table."""
+def handed_on(tracer: Tracer, names: list[str], *, frames: bool = False) -> list[Pool]:
+    """The run's nameless outputs that these columns resemble. Those of one line, as of mapped tasks, are one table.
+
+    What left as a whole frame, such as a pickle, comes back as one, so it counts only if `frames` is set.
+    """
     by_line: dict[tuple[str, int], list[Node]] = {}
     for node in handover.loose(tracer)[:_MAX_LOOSE]:
         theirs = {column.name for column in node.columns if not column.index}
-        if 2 * len(theirs.intersection(names)) > min(len(theirs), len(names)):
+        whole = node.dataset is not None and node.dataset.kind == "object" and node.dataset.fingerprint is not None
+        if whole == frames and 2 * len(theirs.intersection(names)) > min(len(theirs), len(names)):
             by_line.setdefault(node.call.place, []).append(node)
     best = max(by_line.values(), key=lambda nodes: _likeness(nodes[0], names), default=None)
     return [as_pool(best[::-1])] if best else []

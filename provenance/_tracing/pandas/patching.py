@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ def prepare(hook: Hook) -> Callable[[], Undo] | None:
         module, _, path = target.partition(":")
         *classes, name = path.split(".")
         with suppress(ImportError, AttributeError):
-            owner = functools.reduce(getattr, classes, importlib.import_module(module))
+            owner: Any = functools.reduce(getattr, classes, importlib.import_module(module))
             inspect.getattr_static(owner, name)
             return functools.partial(_patch_attribute if classes else _patch_function, hook, owner, name)
     if hook.optional:
@@ -76,6 +77,27 @@ def _patch_attribute(hook: Hook, owner: type, name: str) -> Undo:
             setattr(owner, name, original)
 
     return undo
+
+
+def mend_stack_level() -> Undo:
+    """Pandas 3.1 warns of `inplace=` a fixed three frames up, where one of our wrappers may now be."""
+    owner, name = pd.core.generic.NDFrame, "_check_inplace_deprecation"
+    if (original := vars(owner).get(name)) is None:
+        return lambda: None
+
+    def warning_at(level: int) -> FunctionType:
+        constants = tuple(
+            level if type(constant) is int and constant == 3 else constant for constant in original.__code__.co_consts
+        )
+        return FunctionType(original.__code__.replace(co_consts=constants), original.__globals__)
+
+    direct, wrapped = warning_at(4), warning_at(5)
+
+    def check(*args: Any, **kwargs: Any) -> Any:
+        return (wrapped if sys._getframe(2).f_code.co_filename == WRAPPER_FILE else direct)(*args, **kwargs)
+
+    setattr(owner, name, check)
+    return lambda: setattr(owner, name, original)
 
 
 def _patch_function(hook: Hook, module: Any, name: str) -> Undo:
@@ -144,7 +166,7 @@ def _wrap(hook: Hook, original: Any) -> Any:
         try:
             thread.busy = True
             rest = _begin(rule, tracer, args, kwargs)
-            thread.busy = opaque
+            thread.busy = opaque and rest is not None  # a rule that declines leaves the call to the hooks inside
             result = original(*args, **kwargs)
             thread.busy = True
             return _finish(tracer, hook, rest, result, args)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from provenance._graph import Column, Input
 from provenance._graph.matching import Codes, joint_codes
-from provenance._graph.rowmaps import Groups, RowMap, Take, narrowed
+from provenance._graph.rowmaps import RowMap, Take
 from provenance._tracing.nodes import Link, carried
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.cells import Frame, names_of
@@ -102,10 +102,7 @@ def _widen(tracer: Tracer, result: Frame, tag: Tag, keys: pd.DataFrame, read: tu
     """Each row gathers the rows that have its labels."""
     shown = result.index.to_frame(index=False)
     joint = joint_codes([Codes.exactly(shown.iloc[:, p], keys.iloc[:, p]) for p in range(keys.shape[1])])
-    rows = Groups(
-        len(result), len(keys), joint.size, narrowed(joint.theirs, joint.size), narrowed(joint.ours, joint.size)
-    )
-    _step(tracer, result, tag, _mixtures(result, read), rows)
+    _step(tracer, result, tag, _mixtures(result, read), joint.as_groups())
 
 
 def _listed(labels: Any) -> list[Any]:

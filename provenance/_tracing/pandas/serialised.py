@@ -33,7 +33,7 @@ def digest(names: Iterable[str], columns: Iterable[Any]) -> str:
         if pa.types.is_timestamp(array.type):
             array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
         total.update(name.encode(errors="surrogatepass"))
-        total.update(np.packbits(np.asarray(array.is_valid())))
+        total.update(np.packbits(np.asarray(array.is_valid())).tobytes())
         present = array.drop_null()
         total.update(
             pa.record_batch([present.cast(pa.int8()) if array.type == pa.bool_() else present], [""]).serialize()
@@ -58,7 +58,9 @@ def receive(tracer: Tracer, frame: Any, name: str) -> None:
     if found := handover.producer(tracer, dataset):
         datasets.record_copy(tracer, frame, dataset, found[0], exact=found[1], faithful=True)
     else:
-        datasets.record_match(tracer, frame, dataset, objects.handed_on(tracer, names_of(frame.columns)), certain=False)
+        datasets.record_match(
+            tracer, frame, dataset, objects.handed_on(tracer, names_of(frame.columns), frames=True), certain=False
+        )
 
 
 def may_have_written(tracer: Tracer) -> bool:

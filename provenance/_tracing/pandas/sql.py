@@ -92,15 +92,16 @@ def _database(connection: Any) -> str:
     if isinstance(connection, str):
         from sqlalchemy.engine import make_url  # pandas has just used it for this string
 
-        url = make_url(connection)
+        url: Any = make_url(connection)
     else:
         url = getattr(getattr(connection, "engine", None), "url", None)
     if url is not None and url.get_backend_name() == "sqlite":
         return _sqlite(url.database)
     if url is not None:
         return _server(url.get_backend_name(), url.host, url.port, url.database)
-    if hasattr(facts := getattr(connection, "info", None), "dbname"):
-        return _server("postgresql", facts.host, facts.port, facts.dbname)  # type: ignore[union-attr]
+    facts: Any = getattr(connection, "info", None)
+    if hasattr(facts, "dbname"):
+        return _server("postgresql", facts.host, facts.port, facts.dbname)
     return f"{type(connection).__module__.partition('.')[0]}://"
 
 

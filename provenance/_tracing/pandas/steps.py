@@ -77,7 +77,8 @@ def carry(
 ) -> Tag:
     """A step that picks rows, with their labels, from a settled frame."""
     columns = [carried(name, column) for name, column in zip(column_names(result, tag), tag.columns, strict=True)]
-    return make_step(tracer, result, operation, call, columns, [Link(tag.node, rows)], tag.levels_for(source), **more)
+    levels = tag.levels_for(source) if source.axes[-1].nlevels == result.axes[-1].nlevels else {}  # `xs` drops some
+    return make_step(tracer, result, operation, call, columns, [Link(tag.node, rows)], levels, **more)
 
 
 def begin(

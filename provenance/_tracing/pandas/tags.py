@@ -69,7 +69,7 @@ class Tag(NamedTuple):
 
 def tag_of(tracer: Tracer, manager: Manager) -> Tag | None:
     tag: Tag | None = getattr(manager, "_xray", None)
-    if tag is None or (node := tag.node).run != tracer.run:  # a cached frame can outlive its run
+    if tag is None or (node := tag.node).run != tracer.run or not tracer.active:  # a cached frame can outlive its run
         return None
     if node.rows != rows_of(manager) or len(tag.slots) != width_of(manager):
         return None

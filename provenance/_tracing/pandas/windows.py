@@ -35,7 +35,7 @@ def transform_by(function: str) -> Any:
     return rule
 
 
-def transform(tracer: Tracer, result: Any, groupby: Any, func: Any, *arguments: Any, **options: Any) -> None:
+def transform(tracer: Tracer, result: Any, groupby: Any, func: Any = None, *arguments: Any, **options: Any) -> None:
     frame = groupby.obj
     if not isinstance(result, Frame) or not same_index(result.index, frame.index):
         return

@@ -1,0 +1,104 @@
+import json
+import stat
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import provenance
+from provenance._graph import Graph, Ref
+from provenance._graph.urls import without_credentials
+from provenance._store import Store, layout, manifest
+from tests.captured import Captured, parents
+
+
+def test_a_store_on_s3_carries_lineage_and_values(s3, tmp_path):
+    url, large = f"s3://lake/{uuid.uuid4()}", pd.DataFrame({"n": np.arange(400_000)})
+    large.to_parquet(tmp_path / "in.parquet")
+    with Captured(Store(url, s3)).task("write"):
+        frame = pd.read_parquet(tmp_path / "in.parquet")
+        frame.assign(half=frame["n"] / 2).tail(2).to_parquet(tmp_path / "out.parquet")
+    with Captured(Store(url, s3)).task("read") as run:
+        edges = run.trace(pd.read_parquet(tmp_path / "out.parquet"))
+
+    assert parents(edges, str(tmp_path / "in.parquet")) == [399_998, 399_999]
+    store = Store(url, s3)
+    [segment] = [s for s in map(store.segment, store.segments("sales", "1")) if s.attempt.task == "read" and s.steps]
+    graph = Graph(store)
+    assert graph.frame(Ref(segment.id, 0)).to_numpy().tolist()[-1] == [399_999, 199_999.5], graph.problems
+
+
+def test_a_manifest_reads_back_as_it_was_written(captured, orders, rates):
+    with captured.task(orders=orders, rates=rates) as run:
+        priced = orders.merge(rates, how="left")
+        priced.loc[priced.qty < 0, "qty"] = 0
+        priced.to_csv("out.csv")
+        run.label(priced, priced.rate.isna(), check="rate is set")
+
+    for segment in captured.segments():
+        content = Path(captured.store, layout.manifest(segment.id)).read_bytes()
+        assert manifest.dumps(segment) == content
+        assert hash(tuple(segment.steps.values())) == hash(tuple(manifest.loads(content, "").steps.values()))
+
+
+@pytest.mark.parametrize("name", ["../../outside", "/etc", "a/b", "..", "Ünï code", "x" * 500, "CON", "*"])
+def test_any_name_stays_inside_the_store(captured, orders, name, tmp_path):
+    with captured.task(name, pipeline=name, run_id=name, orders=orders):
+        pass
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "work"]
+    assert Store(captured.store).pipelines() == [name]
+    assert [run.attempt.run_id for run in Store(captured.store).runs(name)] == [name]
+
+
+def test_names_that_differ_only_in_case_stay_apart():
+    assert layout.encoded("Sales").lower() != layout.encoded("sales").lower()
+
+
+def test_a_local_store_is_private(captured):
+    with captured.task():
+        pass
+    assert stat.S_IMODE(Path(captured.store).stat().st_mode) == 0o700
+
+
+def test_unknown_names_are_answered_with_what_exists(captured):
+    with captured.task():
+        pass
+    with pytest.raises(provenance.XrayError, match=r"no pipeline 'sails'. It has: sales"):
+        Store(captured.store).segments("sails", "1")
+    with pytest.raises(provenance.XrayError, match=r"no run '2'. Its latest runs: 1"):
+        Store(captured.store).segments("sales", "2")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: path.write_text("{"), "is damaged"),
+        (lambda path: path.write_text(json.dumps({"format": 99})), "has format 99"),
+        (Path.unlink, "is not in the store"),
+    ],
+)
+def test_an_unreadable_segment_breaks_the_trail_and_is_named(captured, orders, damage, message):
+    with captured.task("write", orders=orders):
+        kept = orders.head(2)
+    damage(Path(captured.store, layout.manifest(captured.segments()[0].id)))
+
+    with captured.task("read") as run:
+        assert run.trace(kept)["source"].isna().all()
+    graph = captured.graph
+    assert [graph.segment(name) is None for name in Store(captured.store).segments("sales", "1")][:2] == [True, False]
+    assert message in "".join(graph.problems.values())
+
+
+def test_only_steps_that_lead_somewhere_are_stored(captured):
+    with captured.task(large=(large := pd.DataFrame({"n": np.arange(900_000)}))):
+        large.sort_values("n", ascending=False).head()
+
+    assert [step.operation for step in captured.steps()] == ["source"]
+    assert len(list(Path(captured.store).rglob("*.arrows"))) == 1
+
+
+def test_credentials_and_query_strings_are_cut_from_urls():
+    assert without_credentials("zip://a.csv::https://me:p@ss@host/a.zip?token=1") == "zip://a.csv::https://host/a.zip"
