@@ -142,7 +142,10 @@ def _quickest_first(space: Space, terms: Terms, shared: Terms) -> list[Term]:
 def _predicate(space: Space, sample: Sample, terms: list[Term]) -> Predicate:
     # Rounding a range takes in the rows between two sampled ones, which only a large feature can afford.
     rounded = sample.is_whole or space.tally(space.mask(frozenset(terms)))[0] >= 50 * sample.weights[1]
-    return all_of(predicate_of(term, space.dimensions[term.dimension], rounded=rounded) for term in terms)
+    return all_of(
+        predicate_of(term, space.dimensions[term.dimension], space.mask(frozenset(terms) - {term}) if rounded else None)
+        for term in terms
+    )
 
 
 def _diagnosis(sample: Sample, found: list[Found], restating: list[Predicate]) -> tuple[Diagnosis, float]:

@@ -38,7 +38,7 @@ def find_restatement(column: Dimension, sample: Sample) -> Restatement | None:
         if others > (len(held) - sample.wrong) / 2:
             continue
         is_exact = errors == sample.wrong and not others
-        predicate = predicate_of(term, column, rounded=True)
+        predicate = predicate_of(term, column, among=np.ones_like(held))
         if named_as_verdict or _holds_verdicts(column, term) or (is_exact and _is_flag(column)):
             return Restatement(predicate, is_certain=True)
         if term.codes == (column.null,) or (is_exact and term.kind == "range"):

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 SAMPLED_WRONG = 15_000
 SAMPLED_RIGHT = 30_000
+_SEARCHED_WHOLE = 60_000
 
 
 class Rows(Protocol):
@@ -91,7 +92,8 @@ def draw_sample(table: Rows, columns: Sequence[Hashable], without: Sequence[Pred
     sizes = table.reduce(measure, np.concatenate, _columns_of(without))
     starts = np.cumsum(sizes, axis=0) - sizes
     errors, right = map(int, sizes.sum(axis=0))
-    ranks = [_spread(errors, SAMPLED_WRONG), _spread(right, SAMPLED_RIGHT)]
+    most = (SAMPLED_WRONG, SAMPLED_RIGHT) if errors + right > _SEARCHED_WHOLE else (errors, right)
+    ranks = [_spread(errors, most[0]), _spread(right, most[1])]
 
     def gather(frame: pd.DataFrame, wrong: Mask, number: int) -> list[tuple[pd.DataFrame, int]]:
         picked = []

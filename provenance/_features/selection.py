@@ -71,6 +71,12 @@ class _Selection:
     def _search(self, features: list[Terms], sets: bool) -> Search:
         return Search(self.space, self._free(features), sets=sets)
 
+    def _revisit(self, terms: Terms, others: list[Terms], sets: bool) -> Search:
+        """A search of the rows that this feature owns, and those that no feature has."""
+        mask, rate = self._mask_and_rate(terms)
+        above = [other for other in others if self._mask_and_rate(other)[1] >= rate]
+        return Search(self.space, self._free(others) | (mask & self._free(above)), sets=sets)
+
     def grow(self, *, sets: bool) -> bool:
         """Adds features until a search of the remaining rows finds none, and says whether it added any."""
         before = len(self.features)
@@ -131,10 +137,7 @@ class _Selection:
         others = [other for other in self.features if other != terms]
         if others:
             yield others
-        mask, rate = self._mask_and_rate(terms)
-        above = [other for other in others if self._mask_and_rate(other)[1] >= rate]
-        free = self._free(others) | (mask & self._free(above))
-        search = Search(self.space, free, sets=sets)
+        search = self._revisit(terms, others, sets)
         polished = search.polish(terms)
         if polished != terms and polished not in others:
             yield [*others, polished]
@@ -145,7 +148,7 @@ class _Selection:
             if sets and (merged := self._merged(terms, other)) and not is_wordy(merged):
                 yield [*rest, merged]
         # Features that share many errors may be piecemeal accounts of one cause.
-        wrong = mask[: self.space.wrong]
+        wrong = self._mask_and_rate(terms)[0][: self.space.wrong]
         overlaps = {other: np.count_nonzero(wrong & self._mask_and_rate(other)[0][: len(wrong)]) for other in others}
         for other in sorted(others, key=lambda other: -overlaps[other])[:2]:
             if overlaps[other] > _OVERLAP * np.count_nonzero(wrong):
@@ -156,8 +159,8 @@ class _Selection:
         """Puts each feature as a person would, even at the cost of a few bits."""
         for terms in list(self.features):
             others = [other for other in self.features if other != terms]
-            search = self._search(others, sets)
-            terms = search.reworded(terms)
+            search = self._revisit(terms, others, sets)
+            terms = search.reworded(search.trimmed(terms))
             # Two causes that happen to share a condition read as easily apart, and each keeps its own rate.
             pairs = [term for term in terms if term.kind == "in" and len(term.codes) == 2]
             halves = [terms - {pair} | {pair._replace(codes=(code,))} for pair in pairs[:1] for code in pair.codes]

@@ -33,10 +33,10 @@ def equals(operand: p.Operand, value: Any) -> p.Atom:
     return p.IsNull(operand) if pd.isna(value) is True else p.Equals(operand, value)
 
 
-def predicate_of(term: Term, dimension: Dimension, *, rounded: bool = False) -> p.Predicate:
-    """With `rounded`, a range ends on the roundest values that select the same rows of the sample."""
+def predicate_of(term: Term, dimension: Dimension, among: p.Mask | None = None) -> p.Predicate:
+    """Given the rows that it is tested `among`, a range ends on the roundest values that select the same of them."""
     if term.kind == "range":
-        return _range(dimension, *term.codes, rounded=rounded)
+        return _range(dimension, term.codes[0], term.codes[1], among)
     if dimension.parent is not None:
         above = int(dimension.parent.codes[np.argmax(dimension.codes == term.codes[0])])
         own = equals(dimension.operand, dimension.values[term.codes[0]])
@@ -57,13 +57,16 @@ def predicate_of(term: Term, dimension: Dimension, *, rounded: bool = False) -> 
     return atom.negate(nulls=not has_nulls and bool((dimension.codes == dimension.null).any()))
 
 
-def _range(dimension: Dimension, first: int, last: int, *, rounded: bool) -> p.Predicate:
+def _range(dimension: Dimension, first: int, last: int, among: p.Mask | None) -> p.Predicate:
     operand, values = dimension.operand, dimension.values
     if first == last:
         return p.Equals(operand, values[first])
     low, high = values[first], values[last]
-    before = values[first - 1] if first else None
-    after = values[last + 1] if last + 1 < len(values) else None
+    rounded = among is not None
+    codes = dimension.codes[among] if rounded else dimension.codes
+    below, above = codes[codes < first], codes[(codes > last) & (codes < dimension.null)]
+    before = values[below.max() if len(below) else first - 1] if first else None
+    after = values[above.min() if len(above) else last + 1] if last + 1 < len(values) else None
     if before is None and after is None:
         return p.IsNull(operand, negated=True)
     if after is None:

@@ -120,7 +120,7 @@ def _quoted(name: str) -> str:
 def _decoded(values: pd.Series) -> pd.Series:
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return values
-    decoded = pd.api.extensions.take(values.cat.categories.array, values.cat.codes.to_numpy(), allow_fill=True)
+    decoded = values.cat.categories.array.take(values.cat.codes.to_numpy(), allow_fill=True)
     return pd.Series(decoded, index=values.index)
 
 

@@ -37,7 +37,7 @@ def as_parquet(frame, folder):
 
 @pytest.mark.parametrize(
     ("name", "rows", "method"),
-    [("everything", 60_000, "default"), ("paper", 10_000, "default"), ("paper", 10_000, "paper")],
+    [("everything", 70_000, "default"), ("paper", 10_000, "default"), ("paper", 10_000, "paper")],
 )
 def test_the_same_features_as_in_memory(client, tmp_path, name, rows, method):
     case = cases.build(name, rows, seed=0)
