@@ -60,7 +60,7 @@ def statement(step: Data) -> list[str]:
 
 
 def heading(finding: Data) -> str:
-    return f"{finding['task']} · {place(finding['step'])} · {finding['headline']}"
+    return " · ".join(filter(None, [finding["task"], place(finding["step"]), finding["headline"]]))
 
 
 def verdict(check: Data) -> str:
