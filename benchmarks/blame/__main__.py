@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.blame.contests import record
+from benchmarks.blame.contests import record, training_runs
 from benchmarks.blame.fitting import Outcome, calibrated, fit, left_out
 from benchmarks.mutations.cache import DEFAULT_FOLDER, Cache
-from benchmarks.mutations.cases import CONTROL
 from benchmarks.mutations.scoring import CONFIDENT, share
 from provenance._diagnosis.blame import model as blame_model
 
@@ -35,8 +34,7 @@ def main() -> None:
 
     measured = args.cache / "contests.json"
     if not args.reuse:
-        faults = (each for each in Cache(args.cache, "tuning").captured() if each.case.kind != CONTROL)
-        measured.write_text(json.dumps([record(each) for each in faults]))
+        measured.write_text(json.dumps([record(each) for each in training_runs(Cache(args.cache, "tuning"))]))
     records = json.loads(measured.read_text())
     outcomes = left_out(records)
     model = calibrated(fit(records), outcomes)

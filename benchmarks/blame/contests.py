@@ -1,14 +1,24 @@
 """For each generated fault, the candidates that diagnosis weighs first, their evidence, and which of them are right."""
 
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.mutations.cache import Captured
+from benchmarks.mutations.cache import Cache, Captured, counts_in
+from benchmarks.mutations.cases import CONTROL
 from provenance._diagnosis.blame.candidates import Lineup
 from provenance._diagnosis.blame.causes import hold_contest
 from provenance._diagnosis.run import open_cases
 from provenance._graph import Graph
 from provenance._service.runs import read_run
 from provenance._store import Store
+
+
+def training_runs(cache: Cache) -> Iterator[Captured]:
+    """Each fault once with a baseline and once without, and of the two once with all labels."""
+    for case in cache.cases():
+        modes = [["all", "some+base"], ["some", "all+base"]][zlib.crc32(case.name.encode()) % 2]
+        yield from (cache.capture(case, mode) for mode in modes if case.kind != CONTROL and counts_in(case, mode))
 
 
 def record(captured: Captured) -> dict[str, Any]:

@@ -12,11 +12,10 @@ from provenance._diagnosis.baseline.inputs import judge_source
 from provenance._diagnosis.baseline.pairing import key_names, read_names
 from provenance._diagnosis.blame.suspects import Suspect, Write, study_write
 from provenance._diagnosis.case import Case
-from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
 from provenance._diagnosis.rows.twins import differs, find_twins
-from provenance._graph import Graph, Ref, Step
-from provenance._graph.rowmaps import Picks, Window
+from provenance._graph import Graph, Input, Ref, Step
+from provenance._graph.rowmaps import Flags, Picks, Window
 
 
 class Change(NamedTuple):
@@ -121,9 +120,11 @@ def _judge_write(write: Write, before: Sheet | None, examples: Sheet, *, is_edit
     if old is None or column.masked:
         return None
     old_inputs = old.inputs
-    if is_opaque(examples.step, column):  # it may depend on any column but an id
-        names = [n for n in examples.readable() if n != write.name and 2 * examples[n].nunique() < len(examples)]
-        old_inputs = {name: examples[name] for name in determining(examples, names, write.name)}
+    if examples.step.blind and len(old_inputs) not in (1, 2, 3):  # code that wasn't observed may have read any column
+        names = [name for name in examples.readable(old_inputs or None) if name != write.name]
+        old_inputs = (
+            {name: examples[name] for name in determining(examples, names, write.name)} if names else old_inputs
+        )
     elif not column.written:
         old_inputs = {write.name: old.new}
     ours = {name: before[name] for name in before.readable(old_inputs)} if before else {}
@@ -154,9 +155,24 @@ def _of_join(case: Case, suspect: Suspect, old: Step) -> Change | None:
         return Change(
             Verdict(np.logical_or.reduce([suspect.touches.get("unmatched", ~everything), *unequal]), everything), words
         )
-    singled_out = suspect.touches.get("lost" if suspect.kind == "drop" else "unmatched", everything)
+    singled_out = suspect.touches.get("lost" if suspect.kind == "drop" else "unmatched", ~everything)
+    if then == now:
+        suspect.touches["bereft"] = singled_out & _had_match(case, suspect, old)
     is_same = old.how == step.how or (then != now and {old.how, step.how} == {"left", "right"})
     return Change(Verdict(singled_out & (not is_same), everything), f"this join's kind was {old.how}")
+
+
+def _had_match(case: Case, suspect: Suspect, old: Step) -> Flags:
+    """Which rows have a key that the other side had in the baseline."""
+    side = suspect.loss.parent.number if suspect.loss and suspect.kind == "drop" else int(suspect.step.how == "right")
+    sheet, edge, theirs = suspect.view.sheet, suspect.step.edges[side], old.edges[1 - side]
+    if suspect.step.how == "outer" or not edge.keys or not case.graph.get(theirs.parent):
+        return np.zeros(len(sheet), dtype=bool)
+    ours = [sheet.at(key) if suspect.on_input else sheet.input(Input(side, key)) for key in edge.keys]
+    before = [case.graph.values(theirs.parent, key) for key in theirs.keys]
+    if key_names(case.graph, old) != key_names(case.graph, suspect.step) or any(v is None for v in (*ours, *before)):
+        return np.zeros(len(sheet), dtype=bool)
+    return find_twins(ours, before) >= 0
 
 
 def _output_name(case: Case, suspect: Suspect, edge: int, name: str) -> str | None:

@@ -63,7 +63,9 @@ def determining(sheet: Sheet, names: list[str], outcome: str) -> list[str]:
     codes = pd.DataFrame({name: sheet.coded(name).codes for name in [*names, outcome]})
     for name in sorted(names, key=lambda name: -len(sheet.coded(name).distinct)):
         rest = [other for other in names if other != name]
-        if rest and codes.duplicated(rest).sum() == codes.duplicated([*rest, outcome]).sum():
+        is_id = len(sheet.coded(name).distinct) == len(sheet) and sheet[name].dtype.kind != "f"
+        twins = codes.duplicated(rest).sum() if rest else 0
+        if rest and (is_id or twins >= 30) and twins == codes.duplicated([*rest, outcome]).sum():
             names = rest
     return names
 

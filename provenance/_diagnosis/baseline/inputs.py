@@ -60,7 +60,7 @@ def _unseen(both: Coded, rows: int) -> Flags:
 
 def _moves_on(sheet: Sheet, old: Sheet, name: str) -> bool:
     """Whether the column looks like a time or a counter, which goes on from about where it was."""
-    if family(sheet[name]) == "time":
-        return True
+    if family(sheet[name]) != "number":
+        return family(sheet[name]) == "time"
     then, now = old[name].astype(float), sheet[name].astype(float)
     return bool(0.8 * then.max() < now.median() < 2 * then.max() or now.is_unique)

@@ -22,6 +22,7 @@ from provenance._predicates import EVERY_ROW, And, Predicate
 
 PRIOR = 8.3  # bits that any finding must earn
 _TOUCH = 2.0  # bits, for naming rows that a step singled out
+_STRUCTURAL = ("unmatched", "repeated", "lost", "emptied", "filled")  # touches that can be known without values
 _WIDE_SEARCHES, _CARRIED = 6, 8
 
 
@@ -143,10 +144,10 @@ class Lineup:
         choices = self.columns_to_prefer(suspect)
         found = describe(suspect.view, rows, choices, known=known, pairs=suspect.compared)
         is_hidden = len(suspect.view.sheet.readable(suspect.own)) < len(suspect.own)
-        if is_hidden and (found is None or found.fit < 0.9) and rows is suspect.touches.get(touch):
+        if is_hidden and (found is None or found.fit < 0.9) and touch in _STRUCTURAL and rows is suspect.touches[touch]:
             reached, gain = suspect.view.reach(rows, units), _gain(suspect, rows, units)
             yield Candidate(suspect, EVERY_ROW, cost, rows, reached, gain, touch, is_described=False)
-        elif found:
+        elif found and (found.fit >= 0.9 or suspect.kind != "absence"):
             # A loose description has to pay for itself: it was chosen among many.
             price = cost if found.fit >= 0.9 else cost + 8 * found.predicate.size
             candidate = self.evaluate(suspect, units, Account(found.predicate, price))

@@ -76,6 +76,7 @@ def hold_contest(lineup: Lineup, units: Units, earlier: list[Candidate]) -> Cont
     rivals = sorted(rivals, key=lambda candidate: candidate.touch != "differs")[:_MOST_RIVALS]
     if not rivals:
         return None
+    search.rivals = rivals
     clues = [Clues(candidate, search) for candidate in rivals]
     tasks = [lineup.case.graph.task(candidate.suspect.ref) for candidate in rivals]
     alike = np.equal.outer(tasks, tasks)
@@ -113,7 +114,7 @@ def _could_spoil_all(clues: Clues) -> bool:
         return False
     if symptom.wrong >= _NEARLY_ALL * symptom.rows:
         return True
-    if symptom.complete or (clues.changed < 0.5 and not (clues.is_new and clues.suspect.kind == "write")):
+    if symptom.complete or clues.changed < 0.5:
         return False
     return clues.is_edited or not clues.step.blind  # a mean taken out of pandas differs every day
 

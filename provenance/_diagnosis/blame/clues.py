@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,10 @@ class Round:
     leader: Candidate | None  # None if no predicate sets the errors apart
     par: float  # the net that counts as a full explanation
     earlier: list[Candidate]
+    rivals: list[Candidate] = field(default_factory=list)
+
+    def fit(self, candidate: Candidate) -> float:
+        return min(1.0, max(0.0, candidate.net / self.par))
 
 
 class Clues:
@@ -141,7 +145,10 @@ class Clues:
     @cached_property
     def shifted(self) -> tuple[float, str]:
         names = [name for name in self.source_columns if name not in self.named]
-        return max(((oddities.shift(self.sheet.coded(name), self.selected, ~self.selected), name) for name in names), default=(0.0, ""))
+        return max(
+            ((oddities.shift(self.sheet.coded(name), self.selected, ~self.selected), name) for name in names),
+            default=(0.0, ""),
+        )
 
     @cached_property
     def off_relation(self) -> tuple[float, str]:
@@ -192,7 +199,9 @@ class Clues:
     def cuts_a_scale(self) -> bool:
         """Whether the predicate tests the size of a number that bears on the check, as code does."""
         return any(
-            name in self.suspect.own and self.sheet.coded(name).family == "number" and len(self.sheet.coded(name).distinct) > 12
+            name in self.suspect.own
+            and self.sheet.coded(name).family == "number"
+            and len(self.sheet.coded(name).distinct) > 12
             for name in self.named
         )
 

@@ -20,7 +20,19 @@ class Evidence(NamedTuple):
 
 
 def _fit(c: Clues) -> float:
-    return min(1.0, max(0.0, c.candidate.net / c.round.par)) if c.round.leader else c.support
+    return c.round.fit(c.candidate) if c.round.leader else c.support
+
+
+def _harms_only_some(c: Clues) -> float:
+    """A fault may touch many rows and harm a few, or harm others. Its own rows then fit worse than the harmed ones."""
+    names = [name for name in c.suspect.touches if name.startswith("odd ") or name in ("repeated", "absent")]
+    is_faulty = max([c.is_the_change, *map(c.is_touch, names)]) if c.suspect.kind != "join" else c.is_the_change
+    return is_faulty * (1 - _fit(c))
+
+
+def _fit_of_step(c: Clues) -> float:
+    alike = [rival for rival in c.round.rivals if rival.suspect.ref == c.suspect.ref]
+    return max(map(c.round.fit, alike)) if c.round.leader else c.support
 
 
 def _best_fit(c: Clues) -> float:
@@ -80,8 +92,10 @@ def _only_rows_fail(c: Clues) -> bool:
 
 EVIDENCE = (
     # How well the rows account for the errors
-    Evidence("fit", "", 6, _fit),
+    Evidence("fit", "", 5, _fit),
     Evidence("best fit", "", 1, _best_fit, "No other account of the errors is clearly better."),
+    Evidence("fit of its step", "", 2, _fit_of_step),
+    Evidence("harms only some", "", 3, _harms_only_some),
     Evidence("covers the errors", "", 2, lambda c: c.support),
     Evidence("all its rows fail", "", 0.5, lambda c: c.precision**4 * c.case.symptom.complete),
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
@@ -179,6 +193,7 @@ EVIDENCE = (
     Evidence("such rows are usual", "source", -1.5, lambda c: bool(c.drift and c.drift[0] < 0.1 and c.surge < 1.4)),
     Evidence("just what changed", "", 2, lambda c: c.is_the_change),
     Evidence("only part of the change", "", -1, lambda c: c.changed > 0.9 and c.is_the_change < 0.8),
+    Evidence("lost their match", "join drop", 3, lambda c: c.is_touch("bereft"), "In the baseline, their keys had a match."),
     Evidence("treats them as before", "filter drop join write aggregate other", -3, lambda c: c.unchanged),
     Evidence("input as before", "source", -2, lambda c: c.unchanged),
     Evidence("edited", "", 1.5, lambda c: c.is_edited and 1 - c.unchanged, "Its statement was edited since the baseline."),

@@ -15,7 +15,8 @@ def share_in_statement(predicate: Predicate, sheet: Sheet, columns: list[str], s
     """Of the predicate's conditions, those on these columns that have a constant in the statement."""
     numbers = np.array([float(text.replace("_", "")) for text in re.findall(r"(?<![\w.])\d[\d_]*\.?\d*", statement)])
     found = [
-        atom.operand.column in columns and any(_is_there(value, atom, sheet, statement, numbers) for value in _constants(atom))
+        atom.operand.column in columns
+        and any(_is_there(value, atom, sheet, statement, numbers) for value in _constants(atom))
         for atom in atoms_of(predicate)
     ]
     return sum(found) / max(len(found), 1)

@@ -26,8 +26,6 @@ _UNDESCRIBED = {
     "lost": "the dropped rows",
     "emptied": "the rows made null",
     "filled": "the rows filled in",
-    "changed": "the changed rows",
-    "pooled": "the groups of several rows",
 }
 
 
@@ -59,7 +57,7 @@ def _located(clues: Clues, confidence: float) -> Data:
     case, candidate = clues.case, clues.candidate
     predicate = candidate.predicate.to_dict(clues.sheet)
     if not candidate.is_described:
-        words = f"{_UNDESCRIBED.get(str(candidate.touch), 'some rows')} (their values are masked, or weren't stored)"
+        words = f"{_UNDESCRIBED[str(candidate.touch)]} (their values are masked, or weren't stored)"
         predicate = {"text": words, "columns": clues.suspect.own, "sql": None, "pandas": None, "tree": None}
     return {
         "task": responsible_task(case.graph, case.order, clues.suspect.ref),

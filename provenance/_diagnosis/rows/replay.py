@@ -237,7 +237,10 @@ def _intended_partners(ours: list[pd.Series], theirs: list[pd.Series], single: R
     places, guesses = [np.arange(len(partners))], [partners]
     for left_out in range(len(ours)) if len(ours) > 1 else ():
         vague = np.flatnonzero((partners < 0) & (find_twins([ours[left_out]], [theirs[left_out]]) < 0))
-        sides = [[v.iloc[rows] for k, v in enumerate(side) if k != left_out] for side, rows in ((ours, vague), (theirs, single))]
+        sides = [
+            [v.iloc[rows] for k, v in enumerate(side) if k != left_out]
+            for side, rows in ((ours, vague), (theirs, single))
+        ]
         found, others = all_matches(sides[0], sides[1], _EXAMPLES)
         places.append(vague[found])
         guesses.append(single[others])

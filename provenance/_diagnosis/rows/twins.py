@@ -15,7 +15,14 @@ Table = Sequence[pd.Series]
 
 
 def encode_jointly(ours: Table, theirs: Table) -> Codes:
-    return joint_codes([Codes.of(mine, other) for mine, other in zip(ours, theirs, strict=True)])
+    return joint_codes([_encoded(mine, other) for mine, other in zip(ours, theirs, strict=True)])
+
+
+def _encoded(ours: pd.Series, theirs: pd.Series) -> Codes:
+    if ours.dtype != theirs.dtype or ours.dtype.kind == "f" or (ours.dtype == object and family(ours) != "text"):
+        return Codes.of(ours, theirs)  # slower, as it brings both to one type and forgives rounding
+    codes, values = pd.concat([ours, theirs], ignore_index=True).factorize()
+    return Codes(codes[: len(ours)] + 1, codes[len(ours) :] + 1, len(values) + 1)
 
 
 def find_twins(ours: Table, theirs: Table) -> Rows:

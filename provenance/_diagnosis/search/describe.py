@@ -24,6 +24,10 @@ class Description(NamedTuple):
     selected: Flags
     fit: float  # F1 against the rows described
 
+    @property
+    def merit(self) -> float:
+        return self.fit + 0.02 * (self.fit == 1) - 0.006 * self.predicate.size
+
 
 def describe(
     view: View,
@@ -38,15 +42,18 @@ def describe(
     if rows[known].all():
         return Description(EVERY_ROW, np.ones(len(rows), dtype=bool), 1.0)
     view, units = view.row_by_row(), Units(rows.astype(np.int8), known)
-    best = None
+    dear = max(1.0, float(units.gain(units.count(rows))) / 400)  # a term must then mend some 3% of the rows
+    best: Description | None = None
     for names in dict.fromkeys(map(tuple, choices)):
         facets = [*view.facets.of(names, rows), *view.facets.comparisons(pairs)]
         facets = [replace(facet, cost=2 * facet.cost) for facet in facets]  # plain values read best
-        for predicate, _ in Search(view, units, facets, price=_PRICE).run(any_columns=True):
-            selected = predicate.mask(view.sheet)
-            fit = agreement(selected[known], rows[known])
-            if best is None or fit > best.fit + 0.01:
-                best = Description(predicate, selected, fit)
+        for price in (_PRICE, dear):
+            for predicate, _ in Search(view, units, facets, price=price).run(any_columns=True):
+                selected = predicate.mask(view.sheet)
+                found = Description(predicate, selected, agreement(selected[known], rows[known]))
+                best = found if best is None or found.merit > best.merit else best
+            if best is None or best.predicate.size <= 2 or best.fit == 1:
+                break
         if best and best.fit >= CLOSE:
             break
     return best

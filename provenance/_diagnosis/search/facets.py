@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,12 @@ class Facet:
     operand: Operand | None = None
     is_ordered: bool = False
     test: Callable[[Any], Atom] | None = None
+
+    @cached_property
+    def is_measure(self) -> bool:
+        """A list of measurements would name rows, not describe them."""
+        is_float = isinstance(self.values, pd.Index) and self.values.dtype.kind == "f"
+        return is_float and len(self.values) > 20 and bool((self.values != np.floor(self.values)).any())
 
 
 class Facets:

@@ -71,7 +71,7 @@ class Scan:
             )
         if not len(present):
             return
-        most = 1 if facet.test else min(self._room, len(self._present) - 1, MAX_SIZE - 1)
+        most = 1 if facet.test or facet.is_measure else min(self._room, len(self._present) - 1, MAX_SIZE - 1)
         bad, count = self._bad[present], self._all[present]
         rate = self._bad.sum() / self._all.sum()
         excess = (bad - rate * count) / np.sqrt(count)
