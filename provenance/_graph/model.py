@@ -112,6 +112,7 @@ class Dataset:
     part: str | None = None  # a workbook's sheet
     appended: bool = False  # the write kept what was there
     types: tuple[str, ...] = ()  # what kind of values each written column held, to notice a reader changing it
+    digests: tuple[str, ...] = ()  # of each column written as text; one that is read back equal isn't stored again
 
 
 @dataclass(frozen=True, slots=True)

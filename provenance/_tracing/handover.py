@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,12 +92,16 @@ def contents(tracer: Tracer, name: str) -> list[Node]:
     return parts[::-1]
 
 
-def folder_contents(tracer: Tracer, folder: Path) -> list[Node]:
-    """A partitioned write of the folder, or else the writes of the files that are in it."""
-    if parts := contents(tracer, str(folder)):
+def pieces(tracer: Tracer, dataset: Dataset) -> list[Node]:
+    """The writes of a file or folder that was written bit by bit. A file that someone replaced whole has none."""
+    parts = contents(tracer, dataset.name) if dataset.kind in ("file", "folder") else []
+    if dataset.kind != "folder":
+        return parts if parts and parts[-1].dataset and parts[-1].dataset.fingerprint is None else []
+    if parts or "://" in dataset.name:
         return parts
-    files = sorted(file for file, _ in zip(_files(folder), range(_MAX_FOLDER_FILES), strict=False))
-    return [node for file in files for node in contents(tracer, str(file))]
+    files = sorted(islice((path for path in Path(dataset.name).rglob("*") if path.is_file()), _MAX_FOLDER_FILES))
+    written = ((file, node) for file in files for node in contents(tracer, str(file)))
+    return [node for file, node in written if node.dataset and node.dataset.fingerprint == file_fingerprint(file)]
 
 
 def loose(tracer: Tracer) -> list[Node]:
@@ -111,10 +115,6 @@ def loose(tracer: Tracer) -> list[Node]:
             if write.attempt.task != tracer.attempt.task or write.attempt.entry == tracer.attempt.entry
         ]
     return [write.node for write in (*reversed(tracer.notes.get(f"ours {key}", ())), *tracer.notes[key])]
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.rglob("*") if path.is_file())
 
 
 def _same_run(tracer: Tracer, write: Write) -> bool:

@@ -18,7 +18,6 @@ from provenance._graph import Site
 
 _MAX_TEXT = 600
 _ROOT = Path(__file__).parents[2]
-_OURS = tuple(f"{_ROOT / package}/" for package in ("provenance", "xray_airflow", "xray_dagster"))
 _DEMO = str(_ROOT / "provenance" / "_demo")
 _INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), *site.getsitepackages())
 
@@ -26,7 +25,11 @@ _INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "plat
 class Owner(Enum):
     USER = 0
     LIBRARY = 1
-    XRAY = 2
+    CORE = 2
+    PLUGIN = 3
+
+
+_OURS = {"provenance": Owner.CORE, "xray_airflow": Owner.PLUGIN}
 
 
 class Call:
@@ -36,7 +39,7 @@ class Call:
 
     def __init__(self, name: str, frame: FrameType | None) -> None:
         self.name = name
-        self.file, self.line = (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("<unknown>", 0)
+        self.file, self.line = (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("", 0)
 
     @property
     def place(self) -> tuple[str, int]:
@@ -47,8 +50,8 @@ class Call:
 def owner(file: str) -> Owner:
     if file.startswith(_DEMO):
         return Owner.USER
-    if Path(file).as_posix().startswith(_OURS):
-        return Owner.XRAY
+    if ours := next((whose for folder, whose in _OURS.items() if Path(file).is_relative_to(_ROOT / folder)), None):
+        return ours
     installed = file.startswith((*_INSTALLED, "<frozen")) or "site-packages" in Path(file).parts
     return Owner.LIBRARY if installed else Owner.USER
 
@@ -60,7 +63,7 @@ def users_frame(frame: FrameType | None) -> FrameType | None:
         whose = owner(frame.f_code.co_filename)
         if whose is Owner.USER:
             return frame
-        if whose is Owner.XRAY and library is not None and "/provenance/" not in frame.f_code.co_filename:
+        if whose is Owner.PLUGIN:
             break  # a plugin started the task here; below it is only the orchestrator
         if whose is Owner.LIBRARY and library is None:
             library = frame

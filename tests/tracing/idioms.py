@@ -12,73 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy
 
-GROUPED = [
-    "all()",
-    "any()",
-    "count()",
-    "describe()",
-    "first()",
-    "idxmax()",
-    "idxmin()",
-    "last()",
-    "max()",
-    "mean()",
-    "median()",
-    "min()",
-    "nunique()",
-    "ohlc()",
-    "prod()",
-    "quantile()",
-    "sem()",
-    "size()",
-    "skew()",
-    "std()",
-    "sum()",
-    "var()",
-    "kurt()",
-    'agg("sum")',
-    'aggregate("sum")',
-    "value_counts()",
-    "apply(len)",
-    "cumcount()",
-    "cummax()",
-    "cummin()",
-    "cumprod()",
-    "cumsum()",
-    "ffill()",
-    "bfill()",
-    "rank()",
-    "ngroup()",
-    "shift()",
-    "diff()",
-    "pct_change()",
-    'transform("sum")',
-    "rolling(2).sum()",
-]
-ON_BOTH = [
-    "take([1])",
-    "head(2)",
-    "dropna()",
-    "reset_index()",
-    "isin([1])",
-    "map(str)",
-    "apply(np.sum)",
-    "shift()",
-    "diff()",
-    "cumsum()",
-    "value_counts()",
-    "add(1)",
-    "gt(1)",
-    "pipe(np.asarray)",
-    "to_dict()",
-    "to_numpy()",
-    "values",
-    "__and__(True)",
-    "__eq__(1)",
-    "__add__(1)",
-    "fillna(0)",
-    "clip(2)",
-]
+GROUPED = """
+all() any() count() describe() first() idxmax() idxmin() last() max() mean() median() min() nunique() ohlc() prod()
+quantile() sem() size() skew() std() sum() var() kurt() agg("sum") aggregate("sum") value_counts() apply(len)
+cumcount() cummax() cummin() cumprod() cumsum() ffill() bfill() rank() ngroup() shift() diff() pct_change()
+transform("sum") rolling(2).sum()
+""".split()
+ON_BOTH = """
+take([1]) head(2) dropna() reset_index() isin([1]) map(str) apply(np.sum) shift() diff() cumsum() value_counts()
+add(1) gt(1) pipe(np.asarray) to_dict() to_numpy() values __and__(True) __eq__(1) __add__(1) fillna(0) clip(2)
+""".split()
 
 LINES = [
     *(f"g[{selection}].{call}" for call in GROUPED for selection in ("'n'", "['n']")),
@@ -117,7 +60,8 @@ s.rolling(2).sum()
 f.melt('k'), f.pivot(index='k', columns='m', values='n'), f.explode('k'), s.explode()
 f.set_index(['k', 'm']).unstack(), f.set_index(['k', 'm']).n.unstack(), f.stack()
 list(s), list(s.items()), s.to_list(), s.tolist(), list(f.iterrows()), list(map(tuple, f.itertuples())), f.to_records()
-pd.DataFrame({'a': [1]}), pd.DataFrame.from_dict({'a': [1]}), pd.DataFrame.from_records([(1,)]), pd.json_normalize([{'a': 1}])
+pd.DataFrame({'a': [1]}), pd.DataFrame.from_dict({'a': [1]}), pd.DataFrame.from_records([(1,)])
+pd.json_normalize([{'a': 1}])
 pickle.loads(pickle.dumps(f))
 f.to_csv('a'), pd.read_csv('a'), pd.read_table('a'), pd.read_fwf('a'), list(pd.read_csv('a', chunksize=2))
 f.to_json('a', orient='records', lines=True), list(pd.read_json('a', lines=True, chunksize=2))
@@ -166,4 +110,5 @@ def outcome(line, f):
             value = repr(eval(compile(line, "job.py", "eval"), {**names, "f": f, "s": f["n"], "g": f.groupby("k")}))
         except Exception as error:  # noqa: BLE001
             value = repr(error)
-    return value, repr(f), [(w.category, str(w.message), w.filename, w.lineno) for w in caught]
+        left = repr(f)
+    return value, left, [(w.category, str(w.message), w.filename, w.lineno) for w in caught]

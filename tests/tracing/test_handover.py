@@ -243,7 +243,8 @@ def test_a_query_is_matched_to_each_table_that_it_joins(captured, orders, rates,
         orders.head(3).to_sql(table, database, index=False)
         orders.tail(3).to_sql(table, database, index=False, if_exists="append")
         rates.to_sql(f"{table}_rates", database, index=False)
-    query = f"""SELECT id, qty, price * 2 AS price, rate FROM {table} o JOIN "{table}_rates" r ON o.currency = r.currency
+    query = f"""SELECT id, qty, price * 2 AS price, rate
+                FROM {table} o JOIN "{table}_rates" r ON o.currency = r.currency
                 WHERE o.currency <> 'a secret' ORDER BY id DESC"""
     with captured.task("query") as run, database.connect() as connection:
         edges = run.trace(pd.concat(pd.read_sql(query, connection, chunksize=3)))

@@ -10,27 +10,14 @@ from pathlib import Path
 import pandas as pd
 
 ROOT = Path(__file__).parents[2]
-PANDAS_TESTS = [
-    "copy_view/test_chained_assignment_deprecation.py",
-    "copy_view/test_indexing.py",
-    "frame/indexing/test_setitem.py",
-    "frame/methods/test_fillna.py",
-    "frame/methods/test_reset_index.py",
-    "frame/methods/test_set_index.py",
-    "frame/test_query_eval.py",
-    "groupby/aggregate/test_aggregate.py",
-    "groupby/test_apply.py",
-    "groupby/transform/test_transform.py",
-    "indexing/test_at.py",
-    "indexing/test_chaining_and_caching.py",
-    "indexing/test_loc.py",
-    "reshape/concat/test_concat.py",
-    "reshape/merge/test_join.py",
-    "reshape/merge/test_merge.py",
-    "reshape/test_melt.py",
-    "reshape/test_pivot.py",
-    "window/test_groupby.py",
-]
+PANDAS_TESTS = """
+copy_view/test_chained_assignment_deprecation.py copy_view/test_indexing.py frame/indexing/test_setitem.py
+frame/methods/test_fillna.py frame/methods/test_reset_index.py frame/methods/test_set_index.py
+frame/test_query_eval.py groupby/aggregate/test_aggregate.py groupby/test_apply.py groupby/transform/test_transform.py
+indexing/test_at.py indexing/test_chaining_and_caching.py indexing/test_loc.py reshape/concat/test_concat.py
+reshape/merge/test_join.py reshape/merge/test_merge.py reshape/test_melt.py reshape/test_pivot.py
+window/test_groupby.py
+""".split()
 
 
 def test_the_lineage_suite():

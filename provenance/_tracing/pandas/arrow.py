@@ -6,13 +6,15 @@ import weakref
 from dataclasses import replace
 from typing import Any
 
-from provenance._graph.rowmaps import Same
+from provenance._graph import Dataset
 from provenance._tracing import handover
-from provenance._tracing.nodes import Link, carried
-from provenance._tracing.pandas import datasets, files, objects, serialised
+from provenance._tracing.nodes import carried
+from provenance._tracing.pandas import datasets, objects, readers, serialised
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.cells import names_of
-from provenance._tracing.pandas.places import flush, locate
+from provenance._tracing.pandas.digests import table_digest
+from provenance._tracing.pandas.places import Place, flush, place_of
+from provenance._tracing.pandas.steps import same_rows
 from provenance._tracing.tracer import Tracer
 
 
@@ -22,42 +24,37 @@ def write_table(tracer: Tracer, _: Any, table: Any, *arguments: Any, **options: 
     if export is None or export.rows != table.num_rows:
         return
     names = [column.name for column in export.columns if not column.index]
-    if (
-        names != table.column_names[: len(names)]
-        or serialised.digest(names, table.columns[: len(names)]) != export.dataset.fingerprint
-    ):
+    if names != table.column_names[: len(names)]:
         return
-    target = files.target_of(arguments, options) or options.get("root_path")
-    flush(target)
-    dataset = locate(target).dataset(examine=options.get("filesystem") is None)
-    columns = [carried(column.name, position, 0, column.index) for position, column in enumerate(export.columns)]
+    if table_digest(names, table.columns[: len(names)]) != export.dataset.fingerprint:
+        return
+    place = place_of(arguments, options)
+    flush(place.target)
+    dataset = _dataset(place, options)
     dataset = replace(dataset, appended=dataset.kind == "folder", types=export.dataset.types)
-    link = Link(export, Same(export.rows, export.rows))
-    handover.register(tracer, tracer.node("write", current_call(), export.rows, columns, [link], dataset=dataset))
+    columns = [carried(column.name, position, 0, column.index) for position, column in enumerate(export.columns)]
+    node = tracer.node("write", current_call(), export.rows, columns, [same_rows(export)], dataset=dataset)
+    handover.register(tracer, node)
 
 
 def read_table(tracer: Tracer, table: Any, *arguments: Any, **options: Any) -> None:
-    place = locate(files.target_of(arguments, options))
-    dataset = place.dataset(examine=options.get("filesystem") is None)
-    tracer.notes["last table"] = (
-        weakref.ref(table),
-        place._replace(target=None),
-        dataset,
-        {"filters": options.get("filters")},
-    )
+    place = place_of(arguments, options)
+    reading = readers.Reading.of(place, options, faithful=True, dataset=_dataset(place, options))
+    tracer.notes["last table"] = weakref.ref(table), reading
 
 
 def to_pandas(tracer: Tracer, frame: Any, options: Any, table: Any, *_: Any, **__: Any) -> None:
-    known, place, dataset, how = tracer.notes.get("last table", (lambda: None, None, None, None))
-    if known() is table:
-        files.record(tracer, frame, place, dataset, how, faithful=True)
-    elif (
-        dataset
-        and (found := handover.producer(tracer, dataset))
-        and {c.name for c in found[0].columns} >= set(names_of(frame.columns))
-    ):
-        datasets.record_match(
-            tracer, frame, dataset, [objects.as_pool([found[0]])], certain=False
-        )  # worked on in Arrow
+    last, reading = tracer.notes.get("last table", (None, None))
+    if last is not None and last() is table:
+        readers.record(tracer, frame, reading)
+        return
+    found = reading and handover.producer(tracer, reading.dataset, reading.modified)
+    if found and all(found[0].find(name) is not None for name in names_of(frame.columns)):  # worked on in Arrow
+        datasets.record_match(tracer, frame, reading.dataset, [objects.as_pool([found[0]])], certain=False)
     else:
         serialised.receive(tracer, frame, "an Arrow table")
+
+
+def _dataset(place: Place, options: dict[str, Any]) -> Dataset:
+    """With a file system of pyarrow's own, the path isn't one that we can look at."""
+    return place.dataset(examine=options.get("filesystem") is None)

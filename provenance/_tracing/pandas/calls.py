@@ -23,7 +23,7 @@ class Outer(NamedTuple):
 def outer() -> Outer:
     """Only pandas' own frames are looked into: reading the user's locals would keep their values alive."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and owner(frame.f_code.co_filename) is Owner.XRAY:
+    while frame is not None and owner(frame.f_code.co_filename) is Owner.CORE:
         frame = frame.f_back
     outermost = named = real = None
     while frame is not None and (code := frame.f_code).co_filename.startswith(PANDAS):

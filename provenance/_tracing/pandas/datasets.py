@@ -15,13 +15,14 @@ from provenance._tracing.nodes import Link, Node, carried
 from provenance._tracing.pandas import objects
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.cells import Frame, column_of, level_values, levels_of, names_of
+from provenance._tracing.pandas.digests import column_digest
 from provenance._tracing.pandas.steps import adopted, carry, make_step
 from provenance._tracing.tracer import Tracer
 
 _MAX_NAMELESS_PER_LINE = 64  # a loop that turns each group into a dict is no hand-over
 
 
-def record_write(tracer: Tracer, frame: Frame, dataset: Dataset) -> Node | None:
+def record_write(tracer: Tracer, frame: Frame, dataset: Dataset, *, as_text: bool = False) -> Node | None:
     call = current_call()
     if dataset.kind in ("buffer", "object"):
         count = tracer.notes[f"nameless {call.place}"] = tracer.notes.get(f"nameless {call.place}", 0) + 1
@@ -30,6 +31,8 @@ def record_write(tracer: Tracer, frame: Frame, dataset: Dataset) -> Node | None:
     manager = frame._mgr
     tag = adopted(tracer, manager)
     dataset = replace(dataset, types=tuple(map(_kind, _arrays(frame))))
+    if as_text and dataset.fingerprint and tracer.settings.values and not tracer.settings.mask:
+        dataset = replace(dataset, digests=tuple(map(column_digest, _arrays(frame))))
     rows = Same(len(frame), len(frame))
     node = carry(tracer, manager, tag, manager, "write", call, rows, dataset=dataset).node
     if frame.ndim == 1 and frame.name is not None:
@@ -47,14 +50,15 @@ def record_copy(
     if len(frame) != write.rows:
         rows = Affine(len(frame), write.rows, 0, len(frame), offset)
     written = [column.name for column in write.columns]
-    kinds = write.dataset.types if write.dataset else ()
+    assert write.dataset is not None
+    kinds, digests = write.dataset.types, write.dataset.digests if len(frame) == write.rows else ()
 
     def column(name: str, values: Any) -> Column:
         if written.count(name) != 1:
             return Column(name, inputs=tuple(Input(0, position) for position in range(len(written))))
         source = Input(0, written.index(name))
         changed = _kind(values) != kinds[source.column]
-        if faithful and not changed:
+        if not changed and (faithful or (digests and digests[source.column] == column_digest(values))):
             return carried(name, source.column)
         return Column(name, inputs=(source,), replaces=source if changed else None)
 
@@ -71,9 +75,9 @@ def record_match(
 
 def record_referenced(tracer: Tracer, frame: Frame, dataset: Dataset, copy: str, fields: Sequence[str]) -> None:
     """A source whose values are in a copied Parquet file."""
-    columns = [
-        Column(name, values=Blob(copy, field=name) if fields.count(name) == 1 else None) for name in _names(frame)
-    ]
+    names = _names(frame)
+    unique = {name for name in names if names.count(name) == fields.count(name) == 1}
+    columns = [Column(name, values=Blob(copy, field=name) if name in unique else None) for name in names]
     _read(tracer, frame, dataset, columns, [], 0)
 
 
@@ -100,16 +104,7 @@ def _names(frame: Frame) -> list[str]:
 
 
 def _arrays(frame: Frame) -> list[Any]:
-    """The index levels and the columns. Of a MultiIndex only the types matter here."""
-    index = frame.index
-    levels = [
-        index.levels[number]
-        if isinstance(index, pd.MultiIndex)
-        else level_values(index, number)
-        if not isinstance(index, pd.RangeIndex)
-        else index
-        for number, _ in levels_of(index)
-    ]
+    levels = [level_values(frame.index, number) for number, _ in levels_of(frame.index)]
     return levels + [column_of(frame._mgr, p) for p in range(frame.shape[1] if frame.ndim == 2 else 1)]
 
 

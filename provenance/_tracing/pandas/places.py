@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import fsspec
+import pandas as pd
 
 from provenance._graph import Dataset
 from provenance._graph.urls import without_credentials
 from provenance._tracing.handover import file_fingerprint, fingerprint
 
 _VERSIONS = ("ETag", "etag", "md5Hash", "generation")  # what object stores call a content's mark
+_TARGETS = (
+    "path",
+    "path_or_buf",
+    "path_or_buffer",
+    "filepath_or_buffer",
+    "io",
+    "excel_writer",
+    "source",
+    "where",
+    "root_path",
+)
 _WEB = ("http://", "https://", "ftp://")
 
 
@@ -29,7 +42,7 @@ class Place(NamedTuple):
 
     @property
     def modified(self) -> float | None:
-        return self.path.stat().st_mtime if self.path else None
+        return self.path.stat().st_mtime if self.path and self.path.exists() else None
 
     def dataset(self, *, examine: bool = True) -> Dataset:
         if self.path is not None:
@@ -54,13 +67,19 @@ class Place(NamedTuple):
         return Dataset("file", self.name, fingerprint(f"{version} {facts['size']}".encode()))
 
 
+def place_of(arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Place:
+    """From a reader's or a writer's arguments."""
+    target = arguments[0] if arguments else next((options[name] for name in _TARGETS if name in options), None)
+    return locate(target, options.get("storage_options"))
+
+
 def locate(target: Any, storage_options: Any = None) -> Place:
-    if isinstance(target, str | os.PathLike):
+    if isinstance(target, str | os.PathLike) and not isinstance(target, pd.ExcelWriter | pd.ExcelFile):
         text = str(target) if "://" in str(target) else os.fsdecode(target)
         if "://" in text and not text.startswith("file://"):
             return Place(target, url=text, options=storage_options or getattr(target, "storage_options", None))
         if len(text) > 4096 or "\n" in text or text.lstrip().startswith(("{", "[", "<")):
-            return Place(io.StringIO(text))  # pandas 2 takes JSON and HTML as they are
+            return Place(text)  # pandas 2 takes JSON and HTML as they are
         return Place(target, Path(text.removeprefix("file://")).expanduser().resolve())
     if isinstance(name := getattr(target, "name", None), str) and _is_plain_file(target):
         return Place(target, Path(name).resolve())
@@ -80,9 +99,8 @@ def _is_plain_file(handle: Any) -> bool:
 
 
 def _content(buffer: Any) -> str | None:
-    if isinstance(buffer, bytes):
-        return fingerprint(buffer)
-    if not isinstance(buffer, io.BytesIO | io.StringIO) or buffer.closed:
-        return None
-    content = buffer.getvalue()
-    return fingerprint(content.encode(errors="surrogatepass") if isinstance(content, str) else content)
+    if isinstance(buffer, io.BytesIO | io.StringIO) and not buffer.closed:
+        buffer = buffer.getvalue()
+    if isinstance(buffer, str):
+        buffer = buffer.encode(errors="surrogatepass")
+    return fingerprint(buffer) if isinstance(buffer, bytes) else None

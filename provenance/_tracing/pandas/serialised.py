@@ -5,44 +5,21 @@ Nobody sees where such a frame goes, so it is known again by a digest of its val
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import xxhash
 
 from provenance._graph import Dataset
-from provenance._graph.values import encode
 from provenance._tracing import handover
 from provenance._tracing.pandas import datasets, exits, objects
 from provenance._tracing.pandas.calls import called_by_pandas
-from provenance._tracing.pandas.cells import column_of, names_of
+from provenance._tracing.pandas.cells import names_of
+from provenance._tracing.pandas.digests import frame_digest
 from provenance._tracing.pandas.tags import tag_of
 from provenance._tracing.tracer import Tracer
 
 _MAX_DEPTH = 4
-
-
-def digest(names: Iterable[str], columns: Iterable[Any]) -> str:
-    """The same for the same values, whatever a round trip through Arrow or Parquet did to their layout."""
-    total = xxhash.xxh3_128()
-    for name, values in zip(names, columns, strict=True):
-        array = encode(values)
-        if pa.types.is_timestamp(array.type):
-            array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
-        total.update(name.encode(errors="surrogatepass"))
-        total.update(np.packbits(np.asarray(array.is_valid())).tobytes())
-        present = array.drop_null()
-        total.update(
-            pa.record_batch([present.cast(pa.int8()) if array.type == pa.bool_() else present], [""]).serialize()
-        )
-    return total.hexdigest()
-
-
-def frame_digest(frame: pd.DataFrame) -> str:
-    return digest(names_of(frame.columns), (column_of(frame._mgr, p) for p in range(frame.shape[1])))
 
 
 def export(tracer: Tracer, frame: Any, name: str) -> None:
@@ -61,11 +38,6 @@ def receive(tracer: Tracer, frame: Any, name: str) -> None:
         datasets.record_match(
             tracer, frame, dataset, objects.handed_on(tracer, names_of(frame.columns), frames=True), certain=False
         )
-
-
-def may_have_written(tracer: Tracer) -> bool:
-    """Whether pyarrow converted a frame in this run, which it may have gone on to write."""
-    return any(node.dataset and node.dataset.name == "an Arrow table" for node in handover.loose(tracer))
 
 
 def recognise(tracer: Tracer, frame: Any, dataset: Dataset) -> bool:
