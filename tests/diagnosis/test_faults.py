@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import provenance
 from tests.diagnosis.shop import RATES, charge, gist, orders, selects, weekly
 
 NO_FRANCS = RATES[RATES.currency != "CHF"]
@@ -127,3 +128,15 @@ def test_counts_are_exact_where_the_search_sampled(shop):
     counts, feature = report["findings"][0]["counts"], report["features"][0]
     assert (counts["selected"], counts["selected_failing"], counts["others"]) == (francs, francs, kept - francs)
     assert (feature["rows"], feature["errors"]) == (francs, francs)
+
+
+def test_a_line_that_ran_for_each_partition_is_one_cause():
+    with provenance.capture("parts", run_id="1") as run:
+        with run.task("convert"):
+            parts = [orders(seed, 300).merge(NO_FRANCS.copy(), on="currency", how="left") for seed in range(6)]
+        with run.task("combine"):
+            frame = pd.concat(parts)
+            run.label(frame, frame.rate.isna(), check="rate is set", complete=True)
+    [finding] = provenance.diagnose("parts").to_dict()["findings"]
+    assert gist(finding) == ("convert", "join", "currency = 'CHF'")
+    assert (finding["counts"]["selected"], finding["counts"]["others_failing"]) == (frame.rate.isna().sum(), 0)

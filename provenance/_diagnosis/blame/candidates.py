@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from provenance._diagnosis.search.describe import CLOSE, describe
 from provenance._diagnosis.search.grow import Account, Search
 from provenance._graph import Ref
 from provenance._graph.rowmaps import Flags, Picks
-from provenance._predicates import EVERY_ROW, And, Predicate
+from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, Predicate
 
 PRIOR = 8.3  # bits that any finding must earn
 _TOUCH = 2.0  # bits, for naming rows that a step singled out
@@ -37,6 +38,7 @@ class Candidate:
     touch: str | None = None  # if it describes rows that the step singled out
     likeness: float = 0.0  # how nearly it selects those rows
     is_described: bool = True  # if not, the values that would describe the `touch` are masked or weren't stored
+    other_turns: list[Suspect] = field(default_factory=list)  # of the same line, that the predicate also speaks of
 
     @property
     def net(self) -> float:
@@ -54,6 +56,10 @@ class Lineup:
         self.suspects += self._changes
         self._widest = _widest(case, self.suspects)
         self._traced_back: list[Suspect] = []
+        self._selections: dict[tuple[Suspect, Predicate], tuple[Flags, Flags]] = {}
+        self._turns: dict[Hashable, list[Suspect]] = defaultdict(list)
+        for suspect in self.suspects:
+            self._turns[_line(case, suspect)].append(suspect)
         self._examples: dict[Ref, Sheet] = {}
 
     def change(self, suspect: Suspect) -> Change | None:
@@ -93,9 +99,26 @@ class Lineup:
         return _distinct(found)
 
     def evaluate(self, suspect: Suspect, units: Units, account: Account) -> Candidate:
-        selected = account.predicate.mask(suspect.view.sheet)
-        reached = suspect.view.reach(selected, units)
-        return Candidate(suspect, *account, selected, reached, float(units.gain(units.count(reached))))
+        """A line that ran several times, in a loop or a mapped task, is blamed for each turn that adds to the gain."""
+        selected, reached = self._select(suspect, account.predicate)
+        candidate = Candidate(
+            suspect, *account, selected, reached & units.active, float(units.gain(units.count(reached)))
+        )
+        for other in self._turns[_line(self.case, suspect)] if account.predicate.columns else ():
+            if other is not suspect and len(other.view.sheet.stored(map(str, account.predicate.columns))) == len(
+                account.predicate.columns
+            ):
+                reached = candidate.reached | (self._select(other, account.predicate)[1] & units.active)
+                if (gain := float(units.gain(units.count(reached)))) > candidate.gain:
+                    candidate.reached, candidate.gain = reached, gain
+                    candidate.other_turns.append(other)
+        return candidate
+
+    def _select(self, suspect: Suspect, predicate: Predicate) -> tuple[Flags, Flags]:
+        if (suspect, predicate) not in self._selections:
+            selected = predicate.mask(suspect.view.sheet)
+            self._selections[suspect, predicate] = selected, suspect.view.reach(selected, self.case.units)
+        return self._selections[suspect, predicate]
 
     def columns_to_prefer(self, suspect: Suspect) -> list[list[str]]:
         """To describe rows: what the step looked at, then anything but the checked values, then anything."""
@@ -173,14 +196,32 @@ class Lineup:
             yield from (self.evaluate(origin.suspect, units, Account(term, origin.cost / len(terms))) for term in terms)
 
     def reworded(self, candidate: Candidate, units: Units) -> Candidate:
-        """The same rows, without saying the failed check again."""
-        sheet, choices = candidate.suspect.view.sheet, self.columns_to_prefer(candidate.suspect)
-        if set(candidate.predicate.columns) <= set(choices[1]) or candidate.touch:
+        """The same rows, without saying the failed check again, or of a source only that some numbers are large."""
+        suspect, predicate = candidate.suspect, candidate.predicate
+        own, fresh, _ = self.columns_to_prefer(suspect)
+        if suspect.kind == "source" and isinstance(predicate, Compare | Between):
+            choices, longest = [[name for name in fresh if name not in predicate.columns]], 1
+        elif not set(predicate.columns) <= set(fresh) and not candidate.touch:
+            choices, longest = [own, fresh], predicate.size + 4
+        else:
             return candidate
-        found = describe(candidate.suspect.view, candidate.selected, choices[:2])
-        if found is None or found.fit < CLOSE or found.predicate.size > candidate.predicate.size + 4 or not len(sheet):
+        found = describe(suspect.view, candidate.selected, choices)
+        if found is None or found.fit < CLOSE or not 0 < found.predicate.size <= longest:
             return candidate
-        return self.evaluate(candidate.suspect, units, Account(found.predicate, candidate.cost))
+        if (
+            suspect.kind == "source"
+            and isinstance(predicate, Compare | Between)
+            and not isinstance(found.predicate, Equals)
+        ):
+            return candidate
+        return replace(self.evaluate(suspect, units, Account(found.predicate, candidate.cost)), touch=candidate.touch)
+
+
+def _line(case: Case, suspect: Suspect) -> Hashable:
+    """The same for each turn of one call. Calls in one chain share a statement, but not their columns."""
+    step, loss = suspect.step, suspect.loss
+    side = loss and (suspect.kind == "drop", loss.parent.number)
+    return case.graph.task(suspect.ref), step.site, step.call, suspect.kind, suspect.on_input, side, *suspect.own
 
 
 def _gain(suspect: Suspect, rows: Flags, units: Units) -> float:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from provenance._diagnosis.blame.candidates import Candidate, Lineup
-from provenance._diagnosis.blame.clues import Clues, Round
 from provenance._diagnosis.blame.evidence import in_words, measure
 from provenance._diagnosis.blame.model import Model, pooled
 from provenance._diagnosis.case import Case
+from provenance._diagnosis.clues import Clues, Round
 from provenance._diagnosis.flags import agreement, share
 from provenance._diagnosis.search.bits import Units
 from provenance._diagnosis.search.grow import Account

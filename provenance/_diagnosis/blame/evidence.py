@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from provenance._diagnosis.blame.clues import Clues
+from provenance._diagnosis.clues import Clues
 from provenance._diagnosis.flags import count, share
 from provenance._diagnosis.search.terms import MAX_SIZE
+from provenance._predicates import Or
 
 
 class Evidence(NamedTuple):
@@ -37,6 +38,12 @@ def _fit_of_step(c: Clues) -> float:
 
 def _best_fit(c: Clues) -> float:
     return math.exp(-max(0.0, c.round.par - c.candidate.net) / (10 + c.round.par / 50)) if c.round.leader else 0.0
+
+
+def _joins_unrelated(c: Clues) -> bool:
+    """An OR over different columns is more often two causes than one."""
+    predicate = c.candidate.predicate
+    return isinstance(predicate, Or) and len({frozenset(term.columns) for term in predicate.terms}) > 1
 
 
 def _restates(c: Clues) -> float:
@@ -100,9 +107,7 @@ EVIDENCE = (
     Evidence("all its rows fail", "", 0.5, lambda c: c.precision**4 * c.case.symptom.complete),
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
-    Evidence("several columns", "", -0.5, lambda c: min(max(len(c.named) - 1, 0), 2) / 2),
-    Evidence("unrelated columns", "", -0.5, lambda c: any(
-        not c.case.columns.ever_matters(c.sheet.ref, c.sheet.positions[name]) for name in c.named)),
+    Evidence("unrelated clauses", "", -2, _joins_unrelated),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
     Evidence("every row", "", -0.5, lambda c: bool(c.selected.all())),
     Evidence("only a guess", "", -3, lambda c: not c.round.leader and not c.changed and _resized(c) < 0.5,
@@ -134,20 +139,20 @@ EVIDENCE = (
     Evidence("all the odd values", "source", 2, lambda c: max(c.is_touch(f"odd {name}") for name in ["", *c.suspect.own])),
     Evidence("only some odd values", "source", -2, lambda c: max(c.is_part(f"odd {name}") for name in ["", *c.suspect.own])),
     Evidence("ordinary values", "source", -1.5, lambda c: c.cuts_a_scale * (1 - max(c.odd_at_source.values())[0])),
-    Evidence("one slice", "source", 0.5, lambda c: c.candidate.predicate.size == 1 and not c.cuts_a_scale),
+    Evidence("one slice", "source", 0.5, lambda c: c.candidate.predicate.size == 1 and not c.cuts_a_scale and share(c.selected) < 0.5),
+    Evidence("most of the input", "source", -1, lambda c: 0.5 < share(c.selected) < 1),
     Evidence("rows of a lookup", "source", 1, _looked_up),
     Evidence("holds a failing column", "source", 1, _holds_failing),
     Evidence("dropped only later", "source write join other", -0.5, lambda c: c.within_touch("lost")),
     Evidence("never arrived", "absence", 4, lambda c: c.is_touch("absent"), "The input has no row with the missing keys."),
     # Filters
     Evidence("filter", "filter", -1, lambda c: 1),
-    Evidence("filter's own columns", "filter", 3, lambda c: c.own_share, "The filter decides by the same columns."),
+    Evidence("filter's own columns", "filter", 3, lambda c: c.decided_share, "The filter decides by the same columns."),
     Evidence("drops rows", "drop", 0.5, lambda c: 1, "Had it kept these rows, they would have reached the failing ones."),
-    Evidence("dropped by their columns", "drop", 1.5, lambda c: c.own_share, "It decides by the same columns."),
+    Evidence("dropped by their columns", "drop", 1.5, lambda c: c.decided_share, "It decides by the same columns."),
     Evidence("all that it dropped", "drop", 1, lambda c: c.is_touch("lost"), "These are all the rows that it dropped."),
-    Evidence("at the filter's edge", "filter drop", 1, lambda c: c.step.operation == "filter" and c.at_edge,
-             "Their values lie right beside the filter's boundary."),
-    Evidence("drops nothing", "filter", -0.5, lambda c: c.step.rows == c.case.graph.parents(c.suspect.ref)[0].rows.parent_rows),
+    Evidence("kept in place of another", "filter", 2, lambda c: c.within_touch("chosen"),
+             "Each was kept in place of another row with the same key."),
     # Joins
     Evidence("join", "join", -1, lambda c: 1),
     Evidence("unmatched", "join", 3.5, lambda c: c.is_touch("unmatched"), "These are the rows that found no match."),
@@ -159,9 +164,9 @@ EVIDENCE = (
     Evidence("key spelled otherwise", "join drop", -1, lambda c: c.near_miss),
     # Computed columns
     Evidence("write", "write", -1, lambda c: 1),
-    Evidence("branches on them", "write", 2.5, lambda c: c.own_share * _branches(c),
+    Evidence("branches on them", "write", 2.5, lambda c: c.input_share * _branches(c),
              "It decides by the same columns what to write."),
-    Evidence("computes from them", "write", 0.5, lambda c: c.own_share * (not _branches(c))),
+    Evidence("computes from them", "write", 0.5, lambda c: c.input_share * (not _branches(c))),
     Evidence("code that wasn't observed", "write", 1, lambda c: c.step.blind),
     Evidence("changed just these", "write", 3, lambda c: c.is_touch("changed"), "These are the rows that it changed."),
     Evidence("only some that it changed", "write", -1, lambda c: max(map(c.is_part, ("changed", "emptied", "filled")))),
@@ -169,7 +174,9 @@ EVIDENCE = (
     Evidence("made nulls", "write", 3, lambda c: c.is_touch("emptied"), "It turns their values into nulls."),
     Evidence("filled nulls", "write", 1, lambda c: c.is_touch("filled"), "It fills in their nulls."),
     Evidence("one branch", "write", 1.5, lambda c: c.one_branch, "It gives them a value that no other row gets."),
-    Evidence("one value", "write", 0.5, lambda c: c.one_value),
+    Evidence("told by its output", "write", 0.5, lambda c: not c.suspect.on_input and any(
+        write.name in c.named for write in c.suspect.writes)),
+    Evidence("narrows the type", "write", 1.5, lambda c: c.narrows, "It puts its result in a type that holds less."),
     Evidence("loses information", "write", 1.5, lambda c: c.flattens, "It maps their different inputs to few outputs."),
     Evidence("breaks its own rule", "write", 2, lambda c: c.breaks_order,
              "Its output follows its inputs for the other rows, and not for these."),

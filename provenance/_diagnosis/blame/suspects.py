@@ -15,9 +15,10 @@ from provenance._diagnosis.blame.oddities import beyond_gap, minority_spellings,
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.losses import Loss
+from provenance._diagnosis.rows.replay import dropped_rows
 from provenance._diagnosis.rows.routes import Pairs, walk_back
 from provenance._diagnosis.rows.sheet import Coded, Sheet, family
-from provenance._diagnosis.rows.twins import differs
+from provenance._diagnosis.rows.twins import differs, find_twins
 from provenance._diagnosis.search.facets import all_pairs
 from provenance._diagnosis.search.view import View
 from provenance._graph import ORIGINS, Input, Ref, Step
@@ -137,6 +138,8 @@ def suspects_at(case: Case, ref: Ref, view: View) -> Iterator[Suspect]:
         suspect.own = view.sheet.keys()
         suspect.touches = {"pooled": case.graph.parents(ref)[0].rows.counts(view.sheet.rows) > 1}
         suspect.compared = all_pairs([column.name for column in step.columns if column.function != "key"][:6])
+    elif step.call == "drop_duplicates" and kind == "filter":
+        _study_dedupe(case, suspect)
     elif kind == "write":
         _study_writes(case, suspect)
     if kind in ("filter", "write"):
@@ -175,6 +178,13 @@ def _study_join(case: Case, suspect: Suspect) -> None:
         keys = case.columns.names_at(suspect.ref, [(parent.edge.parent, key) for key in parent.edge.keys])
         across = [c.name for c in suspect.step.columns if [copy.edge for copy in c.copies] == [other] and c.name]
         suspect.compared += [(key, name) for key in keys if key for name in across if _akin(key, name)]
+
+
+def _study_dedupe(case: Case, suspect: Suspect) -> None:
+    parent, sheet = case.graph.parents(suspect.ref)[0], suspect.view.sheet
+    dropped = Sheet(case.graph, parent.edge.parent, dropped_rows(parent))
+    if names := dropped.readable(sheet.readable(suspect.own)):
+        suspect.touches["chosen"] = find_twins(*([side[name] for name in names] for side in (sheet, dropped))) >= 0
 
 
 def _akin(first: str, second: str) -> bool:

@@ -7,8 +7,8 @@ from collections import Counter
 import pandas as pd
 
 from provenance._diagnosis.blame.causes import Cause
-from provenance._diagnosis.blame.clues import Clues
 from provenance._diagnosis.case import Case
+from provenance._diagnosis.clues import Clues
 from provenance._diagnosis.report.headlines import code_or_data, headline
 from provenance._diagnosis.report.history import changes_since
 from provenance._diagnosis.report.impact import Impact, measure_impact

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from provenance._diagnosis.baseline.pairing import key_names, read_names
-from provenance._diagnosis.blame.clues import Clues
+from provenance._diagnosis.clues import Clues
 from provenance._graph import Step
 
 _STRONG = 0.6

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from provenance._diagnosis.blame.clues import Clues
+from provenance._diagnosis.clues import Clues
 from provenance._diagnosis.report.headlines import input_name
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._predicates import Equals, In, Predicate

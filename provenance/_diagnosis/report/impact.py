@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from provenance._diagnosis.blame.candidates import Candidate
-from provenance._diagnosis.blame.suspects import suspects_at
+from provenance._diagnosis.blame.suspects import Suspect, suspects_at
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.flags import distinct
-from provenance._diagnosis.rows.losses import match_missing
-from provenance._diagnosis.rows.replay import dropped_rows
+from provenance._diagnosis.rows.losses import Loss, match_missing
+from provenance._diagnosis.rows.replay import Fate, dropped_rows
 from provenance._diagnosis.rows.routes import Pairs, push_forward
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.search.view import View
@@ -24,36 +24,44 @@ class Impact(NamedTuple):
     rows: Rows  # of the step, that the predicate selects
     selected: int  # checked rows that they reach, and missing rows that they would have been
     failing: int
-    missing: int  # how many of the failing ones are missing
     spoiled: dict[Ref, Flags]  # by step: the rows that descend from them, or that are wrong for lack of them
     lacking: Counter[Ref]  # by step: how many of them should be there
 
 
 def measure_impact(case: Case, candidate: Candidate, outputs: list[Ref]) -> Impact:
-    graph, suspect, symptom = case.graph, candidate.suspect, case.symptom
-    ref, chosen = suspect.view.sheet.ref, _chosen(case, candidate)
-    seeds = {ref: chosen} if suspect.kind != "drop" else {}
+    graph, symptom = case.graph, case.symptom
+    seeds: dict[Ref, Flags] = {}
     lacking: Counter[Ref] = Counter()
-    missing = int(np.count_nonzero(candidate.selected[suspect.view.sheet.rows < 0]))
-    if loss := suspect.loss:
-        dropped, source = dropped_rows(loss.parent), loss.parent.edge.parent
-        at_drop = push_forward(graph, case.order[: case.order.index(source) + 1], {ref: chosen}).get(source)
-        fate = case.replay.follow(loss.ref, loss.parent, dropped[:0] if at_drop is None else dropped[at_drop[dropped]])
-        for place, landed in fate.landings:
-            seeds.setdefault(place, np.zeros(graph.step(place).rows, dtype=bool))[landed.rows] = True
-        lacking.update({place: len(distinct(ghosts.origins)) for place, ghosts in fate.arrivals.items()})
-        missing = len(distinct(match_missing(graph, symptom, fate)[0].units))
+    chosen = {suspect: _chosen(case, candidate, suspect) for suspect in (candidate.suspect, *candidate.other_turns)}
+    keys = [np.flatnonzero(candidate.reached[len(case.sample.wrong) :] & (candidate.suspect.kind == "absence"))]
+    for suspect, flags in chosen.items():
+        if suspect.kind != "drop":
+            seeds[suspect.view.sheet.ref] = flags.copy()
+        if suspect.loss:
+            fate = _fate(case, suspect.view.sheet.ref, flags, suspect.loss)
+            for ref, landed in fate.landings:
+                seeds.setdefault(ref, np.zeros(graph.step(ref).rows, dtype=bool))[landed.rows] = True
+            lacking.update({ref: len(distinct(ghosts.origins)) for ref, ghosts in fate.arrivals.items()})
+            keys.append(match_missing(graph, symptom, fate)[0].units)
+    missing = len(distinct(np.concatenate(keys)))
     order = graph.ancestors([*outputs, *(frame.ref for frame in symptom.frames)])[::-1]
     spoiled = push_forward(graph, order, seeds)
     reached = push_forward(graph, case.order, seeds, case.routes.skipped) if case.routes.skipped else spoiled
     frames = [(reached[frame.ref], frame) for frame in symptom.frames if frame.ref in reached]
     selected = sum(int(np.count_nonzero(flags & frame.seen)) for flags, frame in frames)
     failing = sum(int(np.count_nonzero(flags & frame.wrong)) for flags, frame in frames)
-    return Impact(np.flatnonzero(chosen), selected + missing, failing + missing, missing, spoiled, lacking)
+    rows = np.flatnonzero(chosen[candidate.suspect])
+    return Impact(rows, selected + missing, failing + missing, spoiled, lacking)
 
 
-def _chosen(case: Case, candidate: Candidate) -> Flags:
-    suspect = candidate.suspect
+def _fate(case: Case, ref: Ref, chosen: Flags, loss: Loss) -> Fate:
+    """Of the rows that descend from the chosen ones, and were dropped."""
+    dropped, source = dropped_rows(loss.parent), loss.parent.edge.parent
+    reached = push_forward(case.graph, case.order[: case.order.index(source) + 1], {ref: chosen}).get(source)
+    return case.replay.follow(loss.ref, loss.parent, dropped[:0] if reached is None else dropped[reached[dropped]])
+
+
+def _chosen(case: Case, candidate: Candidate, suspect: Suspect) -> Flags:
     whole = Sheet(case.graph, suspect.view.sheet.ref)
     if candidate.is_described:
         return candidate.predicate.mask(whole)

@@ -31,8 +31,6 @@ class Columns:
         for ref in order:
             self._pass_back(ref, graph.step(ref))
         self.failing = frozenset(symptom.columns or (name for _, name in checked))
-        places = [*self._steering, *(place for place, fed in self._feeds.items() if fed & self.failing)]
-        self._mattering = {self.identity(*place) for place in places}
         self._named = {self.identity(*place) for place, name in checked if name in symptom.columns}
 
     def identity(self, ref: Ref, position: int) -> Place:
@@ -54,10 +52,6 @@ class Columns:
 
     def matters(self, ref: Ref, position: int) -> bool:
         return self.steers(ref, position) or bool(self.feeds(ref, position) & self.failing)
-
-    def ever_matters(self, ref: Ref, position: int) -> bool:
-        """Whether it matters here, or a copy of it does at another step."""
-        return self.identity(ref, position) in self._mattering
 
     def is_checked(self, ref: Ref, position: int) -> bool:
         """Whether this is a column that the failed check names."""

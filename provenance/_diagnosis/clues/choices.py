@@ -1,0 +1,54 @@
+"""How a filter or a join chose among the rows."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from provenance._diagnosis.clues.common import CommonClues
+from provenance._diagnosis.flags import share
+from provenance._diagnosis.rows.replay import dropped_rows
+from provenance._diagnosis.rows.sheet import Sheet, spread_over
+from provenance._diagnosis.rows.twins import find_twins, loosely
+
+_MOST_ROWS = 4_000
+
+
+class ChoiceClues(CommonClues):
+    @cached_property
+    def decided_share(self) -> float:
+        """How many of the predicate's columns decide a row's fate. A test for nulls is blind to the other values."""
+        if not self.tests_only_nulls:
+            return self.input_share
+        return float(any(self.sheet[name][self.selected].hasnans for name in self.named if name in self.suspect.own))
+
+    @cached_property
+    def dropped(self) -> Sheet:
+        """Some of the rows that a filter dropped."""
+        parent = self.case.graph.parents(self.suspect.ref)[0]
+        rows = dropped_rows(parent)
+        return Sheet(self.sheet.graph, parent.edge.parent, rows[spread_over(len(rows), 20_000)])
+
+    @cached_property
+    def tests_only_nulls(self) -> bool:
+        if self.step.operation != "filter" or self.step.call == "dropna":
+            return self.step.call == "dropna"
+        nulls = [values.isna().to_numpy() for at in self.step.reads if (values := self.dropped.at(at)) is not None]
+        return bool(nulls and len(self.dropped) and np.logical_or.reduce(nulls).all())
+
+    @cached_property
+    def near_miss(self) -> float:
+        """The share of the selected rows whose key would match if it were spelled as the other side spells it."""
+        parents = self.case.graph.parents(self.suspect.ref)
+        loss = self.suspect.loss if self.suspect.kind == "drop" else None
+        if len(parents) != 2 or self.step.operation != "join" or not (loss or self.within_touch("unmatched")):
+            return 0.0
+        ours, other = parents[::-1] if loss and loss.parent.number else parents
+        rows = self.sheet.rows[self.selected][:_MOST_ROWS]
+        mine = Sheet(self.sheet.graph, ours.edge.parent, rows if loss else ours.rows.back(rows)[1])
+        theirs = Sheet(self.sheet.graph, other.edge.parent)
+        keys = [[sheet.at(key) for key in parent.edge.keys] for sheet, parent in ((mine, ours), (theirs, other))]
+        if not keys[0] or len(keys[0]) != len(keys[1]) or any(values is None for side in keys for values in side):
+            return 0.0
+        return share(find_twins(*([loosely(values) for values in side] for side in keys)) >= 0)

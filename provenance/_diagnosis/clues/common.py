@@ -1,0 +1,113 @@
+"""What can be measured on a candidate at any kind of step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from provenance._diagnosis.blame import oddities
+from provenance._diagnosis.blame.candidates import Candidate, Lineup
+from provenance._diagnosis.clues import literals
+from provenance._diagnosis.flags import agreement, share
+from provenance._diagnosis.rows.sheet import Coded
+from provenance._diagnosis.search.bits import Units
+
+_MOST_COLUMNS = 10
+
+
+@dataclass
+class Round:
+    """One search for a cause, among the units that earlier ones left."""
+
+    lineup: Lineup
+    units: Units
+    leader: Candidate | None  # None if no predicate sets the errors apart
+    par: float  # the net that counts as a full explanation
+    earlier: list[Candidate]
+    rivals: list[Candidate] = field(default_factory=list)
+
+    def fit(self, candidate: Candidate) -> float:
+        return min(1.0, max(0.0, candidate.net / self.par))
+
+
+class CommonClues:
+    def __init__(self, candidate: Candidate, search: Round) -> None:
+        self.candidate, self.round, self.case = candidate, search, search.lineup.case
+        self.suspect, self.step = candidate.suspect, candidate.suspect.step
+        self.sheet, self.selected = candidate.suspect.view.sheet, candidate.selected
+        self.named = [str(name) for name in candidate.predicate.columns]
+
+    @cached_property
+    def support(self) -> float:
+        if self.case.symptom.whole_table and not self.round.leader:
+            return 1.0  # a few rows can spoil a mean or a count
+        return share(self.candidate.reached, self.round.units.bad)
+
+    @cached_property
+    def precision(self) -> float:
+        return share(self.round.units.bad, self.candidate.reached)
+
+    def is_touch(self, name: str) -> float:
+        """How nearly the selected rows are those that the step treated so."""
+        rows = self.suspect.touches.get(name)
+        return 0.0 if rows is None else agreement(rows, self.selected) ** 2
+
+    def is_part(self, name: str) -> bool:
+        """Whether the selected rows are among those, and far from all of them."""
+        return self.within_touch(name) > 0.95 and self.is_touch(name) < 0.8
+
+    def within_touch(self, name: str) -> float:
+        rows = self.suspect.touches.get(name)
+        return 0.0 if rows is None else share(rows[self.selected])
+
+    @cached_property
+    def feeds(self) -> frozenset[str]:
+        """The checked columns that depend on what the step wrote, brought in, or read out of place."""
+        columns, ref = self.case.columns, self.suspect.ref
+        if self.suspect.kind == "join":
+            return columns.joined_in(ref)
+        if self.suspect.kind == "source":
+            return frozenset().union(*(columns.feeds(ref, self.sheet.positions[n]) for n in self.suspect.own))
+        return frozenset().union(*(columns.feeds(ref, write.position) for write in self.suspect.writes))
+
+    def match(self, fed: frozenset[str]) -> float:
+        """How nearly these checked columns are the failing ones."""
+        failing = set(self.case.symptom.columns)
+        fed = fed - set(self.case.symptom.missing)
+        return len(fed & failing) / len(fed | failing) if failing else 0.0
+
+    @cached_property
+    def best_match(self) -> float:
+        """The same, for the one column of the step that fits best."""
+        ref, positions = self.suspect.ref, [write.position for write in self.suspect.writes]
+        if self.suspect.kind in ("source", "aggregate"):
+            positions = [self.sheet.positions[name] for name in self.suspect.own]
+        fed = [self.feeds, *(self.case.columns.feeds(ref, position) for position in positions)]
+        return max(map(self.match, fed))
+
+    @cached_property
+    def steers(self) -> bool:
+        return any(self.case.columns.steers(self.suspect.ref, write.position) for write in self.suspect.writes)
+
+    def oddness(self, column: Coded) -> dict[str, float]:
+        found = oddities.find_oddities(column, ~self.selected)
+        return {test: share(found[test], self.selected) if test in found else 0.0 for test in oddities.ODDITIES}
+
+    @cached_property
+    def odd_input(self) -> dict[str, float]:
+        """What is already out of place in the values that the step was given."""
+        inputs = [column for write in self.suspect.writes for column in write.coded_inputs]
+        if not self.suspect.writes:
+            inputs = [self.sheet.coded(name) for name in self.sheet.readable(self.suspect.own)]
+        found = [self.oddness(values) for values in inputs[:_MOST_COLUMNS]]
+        return {test: max((each[test] for each in found), default=0.0) for test in oddities.ODDITIES}
+
+    @cached_property
+    def input_share(self) -> float:
+        """How many of the predicate's columns the step looked at."""
+        written = () if self.suspect.on_input else [write.name for write in self.suspect.writes]
+        return sum(name in self.suspect.own and name not in written for name in self.named) / max(len(self.named), 1)
+
+    @cached_property
+    def spelled_out(self) -> float:
+        return literals.share_in_statement(self.candidate.predicate, self.sheet, self.suspect.own, self.step.site.text)

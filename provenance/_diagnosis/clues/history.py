@@ -1,0 +1,101 @@
+"""How the step and the selected rows compare with the baseline."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.baseline.changes import Change
+from provenance._diagnosis.blame import oddities
+from provenance._diagnosis.clues.sources import SourceClues
+from provenance._diagnosis.flags import agreement, count, share
+from provenance._diagnosis.rows.sheet import Coded, Sheet, family
+from provenance._graph import Step
+from provenance._graph.rowmaps import Flags
+
+
+class HistoryClues(SourceClues):
+    @cached_property
+    def change(self) -> Change | None:
+        return self.round.lineup.change(self.suspect)
+
+    @cached_property
+    def partner(self) -> Step | None:
+        old = self.case.partner(self.suspect.ref)
+        return old and self.case.graph.step(old)
+
+    @cached_property
+    def changed(self) -> float:
+        """The share of the selected rows, of those that can be judged, that the baseline treated otherwise."""
+        if self.change is None:
+            return 0.0
+        differs, known = self.change.verdict
+        return count(differs & self.selected) / (count(known & self.selected) + 0.5)
+
+    @cached_property
+    def unchanged(self) -> float:
+        if self.change is None or not self.change.is_certain:
+            return 0.0
+        differs, known = self.change.verdict
+        return share((known & ~differs)[self.selected]) ** 0.5 * (1 - self.changed) ** 2
+
+    @cached_property
+    def is_the_change(self) -> float:
+        if self.change is None:
+            return 0.0
+        differs, known = self.change.verdict
+        return agreement(differs, self.selected & known) ** 2
+
+    @cached_property
+    def old_selection(self) -> tuple[Sheet, Flags] | None:
+        """Rows of the baseline's step, and which of them the predicate selects."""
+        if (ref := self.case.partner(self.suspect.ref)) is None or not self.named or self.suspect.on_input:
+            return None
+        old = self.round.lineup.examples(ref)
+        return (old, self.candidate.predicate.mask(old)) if len(old.stored(self.named)) == len(self.named) else None
+
+    @cached_property
+    def drift(self) -> tuple[float, str] | None:
+        """How much further than the other rows' the selected rows' values have moved since the baseline."""
+        if (old := self.old_selection) is None or count(old[1]) < 10:
+            return None
+        found = [(0.0, "")]
+        names = self.source_columns if self.suspect.kind == "source" else [w.name for w in self.suspect.writes]
+        for name in old[0].readable(self.sheet.readable(names)):
+            if family(self.sheet[name]) == "number" == family(old[0][name]):
+                both = Coded.of(pd.concat([self.sheet[name], old[0][name]], ignore_index=True))
+                today, chosen = np.arange(len(both.codes)) < len(self.sheet), np.append(self.selected, old[1])
+                ours, others = (oddities.shift(both, rows & today, rows & ~today) for rows in (chosen, ~chosen))
+                found.append((ours - others, name))
+        return max(found)
+
+    @cached_property
+    def surge(self) -> float:
+        """How many times more of the source's rows the predicate selects than of the baseline's."""
+        if (old := self.old_selection) is None:
+            return 1.0
+        whole = self.round.lineup.examples(self.suspect.ref)
+        now = self.candidate.predicate.mask(whole)
+        return (count(now) + 3) / (count(old[1]) * len(now) / max(len(old[1]), 1) + 3)
+
+    @cached_property
+    def growth(self) -> float:
+        """How many times more rows the step gives than in the baseline, for each row that it is given."""
+        if self.partner is None:
+            return 1.0
+        rates = []
+        for step in (self.step, self.partner):
+            parent = self.case.graph.get(step.edges[0].parent) if step.edges else None
+            rates.append((step.rows + 1) / (parent.rows + 1 if parent else 1))
+        return rates[0] / rates[1]
+
+    @cached_property
+    def is_edited(self) -> bool:
+        return self.partner is not None and self.partner.site.text.split() != self.step.site.text.split()
+
+    @cached_property
+    def is_new(self) -> bool:
+        baseline = self.case.baseline
+        return bool(baseline and self.partner is None and self.case.graph.task(self.suspect.ref) in baseline.tasks)
