@@ -1,0 +1,59 @@
+# Each target sets up what it needs, in .venv*. Only Python 3.11+ and make have to be there.
+PYTHON ?= python3
+UV := .venv/bin/uv
+UV_VERSION := 0.13.15
+OLDER_PANDAS := 2.2 2.3
+# What depends on pandas' version. The rest needs Airflow, Dask or a browser, or measures on pandas 3.
+CORE_TESTS := $(addprefix tests/,diagnosis graph labels predicates service session store tracing)
+PYTEST_ARGS ?=
+
+.PHONY: help demo test test-older-pandas test-wheel lint format lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/.ready ## Run the example DAG on an embedded Airflow, and print its finding
+	@.venv/bin/python example_dags/run_demo.py
+
+test: .venv/.ready ## Run the tests
+	.venv/bin/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+test-older-pandas: $(OLDER_PANDAS:%=.venv-pandas%/.ready) ## Run the core's tests on each older pandas
+	set -e; for version in $(OLDER_PANDAS); do .venv-pandas$$version/bin/pytest -n 2 --dist loadfile $(CORE_TESTS); done
+
+test-wheel: .venv/.ready ## Install the wheel alone, outside the checkout, and run its demo
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(UV) build --quiet --out-dir "$$scratch"; \
+	$(UV) venv --quiet --python .venv/bin/python "$$scratch/venv"; \
+	$(UV) pip install --quiet --python "$$scratch/venv" --constraints requirements/dev.txt "$$scratch"/*.whl; \
+	cd "$$scratch"; XRAY_STRICT=1 venv/bin/xray demo --store store > printed; cat printed; grep -q 'dest IN' printed
+
+lint: .venv/.ready ## Check style, types and the direction of imports
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+format: .venv/.ready ## Format the code
+	.venv/bin/ruff format .
+
+COMPILE = $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+lock: $(UV) ## Pin the versions in requirements/ anew
+	$(COMPILE) requirements/dev.in --all-extras -o requirements/dev.txt
+	set -e; for version in $(OLDER_PANDAS); do \
+	echo "pandas==$$version.*" | $(COMPILE) requirements/core-tests.in - --extra excel --extra gx --extra pandera \
+	-o requirements/pandas$$version.txt; done
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+
+.venv/.ready: requirements/dev.txt pyproject.toml | $(UV)
+	$(UV) pip install --quiet --python .venv --compile-bytecode -r $< --editable .
+	@touch $@
+
+.venv-pandas%/.ready: requirements/pandas%.txt pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing --python .venv/bin/python $(@D)
+	$(UV) pip install --quiet --python $(@D) --compile-bytecode -r $< --editable .
+	@touch $@
