@@ -7,13 +7,19 @@ OLDER_PANDAS := 2.2 2.3
 CORE_TESTS := $(addprefix tests/,diagnosis graph labels predicates service session store tracing)
 PYTEST_ARGS ?=
 
-.PHONY: help demo test test-older-pandas test-wheel lint format lock
+.PHONY: help demo airflow dagster test test-older-pandas test-wheel lint format lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' Makefile
 
 demo: .venv/.ready ## Run the example DAG on an embedded Airflow, and print its finding
 	@.venv/bin/python example_dags/run_demo.py
+
+airflow: .venv/.ready ## Start Airflow on loopback with the examples, to click through
+	@.venv/bin/python example_dags/run_airflow.py
+
+dagster: .venv/.ready ## Start Dagster on loopback with the example project
+	@.venv/bin/python example_dags/run_dagster.py
 
 test: .venv/.ready ## Run the tests
 	.venv/bin/pytest -n 2 --dist loadfile $(PYTEST_ARGS)

@@ -29,7 +29,7 @@ class Owner(Enum):
     PLUGIN = 3
 
 
-_OURS = {"provenance": Owner.CORE, "xray_airflow": Owner.PLUGIN}
+_OURS = {"provenance": Owner.CORE, "xray_airflow": Owner.PLUGIN, "xray_dagster": Owner.PLUGIN}
 
 
 class Call:
