@@ -17,10 +17,11 @@ from provenance._graph.model import (
     Site,
     Step,
 )
-from provenance._graph.runs import Check, current_checks, current_segments
+from provenance._graph.runs import MARK, Check, current_checks, current_marks, current_segments
 from provenance._graph.trace import source_name, trace
 
 __all__ = [
+    "MARK",
     "ORIGINS",
     "Attempt",
     "Blob",
@@ -40,6 +41,7 @@ __all__ = [
     "Site",
     "Step",
     "current_checks",
+    "current_marks",
     "current_segments",
     "source_name",
     "trace",
