@@ -25,7 +25,7 @@ def record(captured: Captured) -> dict[str, Any]:
     store, truth = Store(captured.store), captured.case
     graph = Graph(store)
     baseline = read_run(store, captured.pipeline, str(captured.baseline)) if captured.baseline else None
-    cases = open_cases(graph, read_run(store, captured.pipeline, captured.run_id), baseline)
+    cases = open_cases(graph, captured.pipeline, read_run(store, captured.pipeline, captured.run_id), baseline)
     lineup = Lineup(cases[0]) if cases else None
     contest = lineup and hold_contest(lineup, lineup.case.units, [])
     candidates = []

@@ -19,9 +19,11 @@ from provenance._graph import Graph, Ref
 
 
 class Case:
-    def __init__(self, graph: Graph, symptom: Symptom, baseline: tuple[str, list[Ref]] | None = None) -> None:
-        """`baseline` is a run's id, and its steps."""
-        self.graph, self.symptom = graph, symptom
+    def __init__(
+        self, graph: Graph, run: tuple[str, str], symptom: Symptom, baseline: tuple[str, list[Ref]] | None
+    ) -> None:
+        """`run` is a pipeline and a run's id. `baseline` is a run's id, and its steps."""
+        self.graph, self.run, self.symptom = graph, run, symptom
         self.order = graph.ancestors(frame.ref for frame in symptom.frames)[::-1]  # parents first
         self.columns = Columns(graph, self.order[::-1], symptom)
         self.sample = draw_sample(graph, symptom)

@@ -22,10 +22,11 @@ class Run(NamedTuple):
     segments: Sequence[Segment]
 
 
-def open_cases(graph: Graph, run: Run, baseline: Run | None) -> list[Case]:
+def open_cases(graph: Graph, pipeline: str, run: Run, baseline: Run | None) -> list[Case]:
     """One for each failed check."""
     before = baseline and (baseline.run_id, _all_steps(baseline))
-    return [Case(graph, symptom, before) for symptom in find_symptoms(graph, current_checks(graph, run.segments))]
+    symptoms = find_symptoms(graph, current_checks(graph, run.segments))
+    return [Case(graph, (pipeline, run.run_id), symptom, before) for symptom in symptoms]
 
 
 def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, progress: Callable[[str], None]) -> Data:
@@ -38,7 +39,7 @@ def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, pro
         if step.operation == "write" and step.dataset and step.dataset.kind != "object"
     ]
     progress("Tracing the failing rows")
-    cases = open_cases(graph, run, baseline)
+    cases = open_cases(graph, pipeline, run, baseline)
     findings: list[list[Data]] = []
     features: list[Data] = []
     blanks: list[Data] = []
@@ -105,8 +106,8 @@ def _is_same_cause(first: Data, second: Data) -> bool:
 
 
 def _status(checks: list[Check], segments: list[Segment], findings: list[Data], *, has_blanks: bool) -> tuple[str, str]:
-    failed = len({check.label.check for check in checks if check.label.failed})
-    opening = f"{failed} check{'s' * (failed != 1)} failed"
+    failed = any(check.label.failed for check in checks)
+    opening = _what_failed(checks)
     crashed = next((segment for segment in segments if segment.error), None)
     if not failed and crashed:
         return "incomplete", f"Task {crashed.attempt.task} ended with {crashed.error}, and no check marked any rows."
@@ -121,6 +122,14 @@ def _status(checks: list[Check], segments: list[Segment], findings: list[Data], 
     if not findings:
         return "no_systematic_cause", f"{opening}, with no systematic cause: the failing rows have nothing in common."
     return "explained", f"{opening}; {len(findings)} cause{'s' * (len(findings) != 1)} found."
+
+
+def _what_failed(checks: list[Check]) -> str:
+    failed = len({label.check for _, label in checks if label.failed and label.by != "mark"})
+    marked = sum(label.failed for _, label in checks if label.by == "mark")
+    parts = [f"{failed} check{'s' * (failed != 1)} failed"] * bool(failed)
+    parts += [f"{marked:,} row{' is' if marked == 1 else 's are'} marked as wrong"] * bool(marked)
+    return " and ".join(parts)
 
 
 def _unique(entries: list[Data]) -> list[Data]:

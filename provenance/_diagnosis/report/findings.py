@@ -9,16 +9,19 @@ import pandas as pd
 from provenance._diagnosis.blame.causes import Cause
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.clues import Clues
+from provenance._diagnosis.flags import count
 from provenance._diagnosis.report.headlines import code_or_data, headline
 from provenance._diagnosis.report.history import changes_since
 from provenance._diagnosis.report.impact import Impact, measure_impact
 from provenance._diagnosis.report.steps import Data, responsible_task, step_entry
+from provenance._diagnosis.rows.routes import pull_back
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.rows.symptoms import Symptom
 from provenance._graph import Ref
 from provenance._predicates import json_value
 
 _EXAMPLES, _EXAMPLE_COLUMNS, _LONGEST_CELL = 5, 8, 200
+_MOST_INPUTS = 20
 _UNSURE = 0.8  # the most confidence that a finding can have where the trail broke
 _UNDESCRIBED = {
     "unmatched": "the rows without a match",
@@ -46,6 +49,7 @@ def finding_entry(cause: Cause, outputs: list[Ref], *, is_broken: bool) -> Data:
         "examples": _examples(final, impact),
         "evidence": cause.evidence,
         "changes": changes_since(final),
+        "inputs": _inputs(case, impact),
         "outputs": _outputs(case, impact, outputs),
         "rerun_from": entry["task"],
         "lineage": "broken" if is_broken else "inferred" if _is_inferred(case, impact) else "observed",
@@ -60,6 +64,7 @@ def _located(clues: Clues, confidence: float) -> Data:
         words = f"{_UNDESCRIBED[str(candidate.touch)]} (their values are masked, or weren't stored)"
         predicate = {"text": words, "columns": clues.suspect.own, "sql": None, "pandas": None, "tree": None}
     return {
+        **_other_run(case, clues.suspect.ref),
         "task": responsible_task(case.graph, case.order, clues.suspect.ref),
         "step": step_entry(case.graph, clues.suspect.ref),
         "headline": headline(clues),
@@ -68,11 +73,20 @@ def _located(clues: Clues, confidence: float) -> Data:
     }
 
 
+def _other_run(case: Case, ref: Ref) -> Data:
+    """Where the step ran, unless that is the run that is being diagnosed."""
+    segment = case.graph.segment(ref.segment)
+    if segment is None or (segment.attempt.pipeline, segment.attempt.run_id) == case.run:
+        return {}
+    return {"pipeline": segment.attempt.pipeline, "run_id": segment.attempt.run_id}
+
+
 def _counts(symptom: Symptom, impact: Impact) -> Data:
     others = symptom.rows + len(symptom.missing) - impact.selected
     others_failing = symptom.wrong + len(symptom.missing) - impact.failing
     checks = " or ".join(f'"{check}"' for check in symptom.checks)
-    text = f"{impact.failing:,} of {impact.selected:,} such rows fail {checks}; {others_failing:,} of {others:,} others"
+    verdict = "are marked as wrong" if symptom.is_marked else f"fail {checks}"
+    text = f"{impact.failing:,} of {impact.selected:,} such rows {verdict}; {others_failing:,} of {others:,} others"
     if symptom.whole_table:
         text = f"{len(impact.rows):,} such rows; the table of {symptom.rows:,} rows fails {checks} as a whole"
     return {
@@ -97,6 +111,14 @@ def _examples(clues: Clues, impact: Impact) -> Data:
 def _cell(value: object) -> object:
     cell = None if pd.isna(value) else json_value(value)
     return f"{cell[:_LONGEST_CELL]}…" if isinstance(cell, str) and len(cell) > _LONGEST_CELL else cell
+
+
+def _inputs(case: Case, impact: Impact) -> list[Data]:
+    held: Counter[tuple[str, str]] = Counter()
+    for ref, flags in pull_back(case.graph, case.order, impact.chosen).items():
+        if (dataset := case.graph.step(ref).dataset) and not case.graph.parents(ref):
+            held[dataset.name, responsible_task(case.graph, case.order, ref)] += count(flags)
+    return [{"name": name, "task": task, "rows": rows} for (name, task), rows in held.most_common(_MOST_INPUTS)]
 
 
 def _outputs(case: Case, impact: Impact, outputs: list[Ref]) -> list[Data]:

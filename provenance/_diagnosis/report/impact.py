@@ -22,6 +22,7 @@ from provenance._graph.rowmaps import Flags, Rows
 
 class Impact(NamedTuple):
     rows: Rows  # of the step, that the predicate selects
+    chosen: dict[Ref, Flags]  # the same, for each turn of its line
     selected: int  # checked rows that they reach, and missing rows that they would have been
     failing: int
     spoiled: dict[Ref, Flags]  # by step: the rows that descend from them, or that are wrong for lack of them
@@ -51,7 +52,8 @@ def measure_impact(case: Case, candidate: Candidate, outputs: list[Ref]) -> Impa
     selected = sum(int(np.count_nonzero(flags & frame.seen)) for flags, frame in frames)
     failing = sum(int(np.count_nonzero(flags & frame.wrong)) for flags, frame in frames)
     rows = np.flatnonzero(chosen[candidate.suspect])
-    return Impact(rows, selected + missing, failing + missing, spoiled, lacking)
+    turns = {suspect.view.sheet.ref: flags for suspect, flags in chosen.items()}
+    return Impact(rows, turns, selected + missing, failing + missing, spoiled, lacking)
 
 
 def _fate(case: Case, ref: Ref, chosen: Flags, loss: Loss) -> Fate:

@@ -207,7 +207,7 @@ class Replay:
 
 
 def _beside_neighbours(groups: Groups, rows: Rows) -> Pairs:
-    """A row whose key is null has no group. The best guess is that of the row before it, as feeds are often in order."""
+    """A row whose key is null has no group. The best guess is that of the row before it: feeds are often in order."""
     grouped = np.flatnonzero(groups.members >= 0)
     if not len(grouped):
         return Pairs(rows[:0], rows[:0])

@@ -106,3 +106,15 @@ def push_forward(
                 flags = rows.forward(reached[edge.parent])
                 reached[ref] = reached[ref] | flags if ref in reached else flags
     return reached
+
+
+def pull_back(graph: Graph, order: list[Ref], chosen: Mapping[Ref, Flags]) -> dict[Ref, Flags]:
+    """Every row that the chosen ones were made from, leaving out those that only gave context."""
+    reached = dict(chosen)
+    for ref in reversed(order):
+        for _, edge, rows in graph.parents(ref) if ref in reached else ():
+            if not edge.context and len(theirs := rows.back(np.flatnonzero(reached[ref]))[1]):
+                flags = np.zeros(rows.parent_rows, dtype=bool)
+                flags[theirs] = True
+                reached[edge.parent] = flags | reached.get(edge.parent, False)
+    return reached

@@ -30,6 +30,7 @@ class Symptom:
     columns: list[str] = field(default_factory=list)  # those known to hold wrong values
     complete: bool = False
     whole_table: bool = False  # the check marked no row, so all of them are taken as wrong
+    is_marked: bool = False  # by a person, who saw a few rows
     missing: pd.DataFrame = field(default_factory=pd.DataFrame)  # keys that the frames lack
 
     @property
@@ -72,12 +73,13 @@ def _of_wrong_rows(graph: Graph, name: str, group: list[Check]) -> Symptom:
             frame = _unmarked(graph, label.target)
             frames.append(frame._replace(wrong=frame.seen) if label.failed else frame)
         names = graph.step(label.target).names
-        columns += [names[position] for position in label.columns] or _mentioned(names, name)
+        columns += [names[position] for position in label.columns] or _mentioned(names, name * (label.by != "mark"))
     return Symptom(
         [name],
         frames,
         columns=list(dict.fromkeys(columns)),
         complete=all(label.complete for _, label in group),
+        is_marked=all(label.by == "mark" for _, label in group),
         whole_table=any(label.kind == "table" and label.failed for _, label in group),
     )
 
