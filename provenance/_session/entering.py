@@ -43,13 +43,14 @@ def captured_task(
     *,
     store: StoreLike = None,
     mask: Sequence[str] = (),
+    values: bool = True,
     number: int | None = None,
     map_index: int | None = None,
     partition: str | None = None,
 ) -> Iterator[Boundary]:
     """Capture the block, and save it however it ends. Nothing that goes wrong with that reaches the caller."""
     attempt = Attempt(pipeline, run_id, task, new_id(), number, map_index, partition)
-    with entered(attempt, store, mask, values=True) as captured:
+    with entered(attempt, store, mask, values=values) as captured:
         yield captured or _Uncaptured()
 
 
