@@ -113,6 +113,14 @@ class Dataset:
     appended: bool = False  # the write kept what was there
     types: tuple[str, ...] = ()  # what kind of values each written column held, to notice a reader changing it
     digests: tuple[str, ...] = ()  # of each column written as text; one that is read back equal isn't stored again
+    dtypes: tuple[str, ...] = ()  # pandas' name for each column's type
+    within: tuple[str, ...] = ()  # the datasets that a query or a filtered read drew on
+    computed: bool = False  # a query may have renamed or computed the columns, so they needn't be its tables'
+
+    @property
+    def is_named(self) -> bool:
+        """Whether others could find it by its name, unlike a buffer or a Python object."""
+        return self.kind in ("file", "folder", "table")
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +176,9 @@ class Gap:
 
     reason: str
     site: Site | None = None
+    kind: Literal["step", "untraced", "lost"] = "step"  # or a whole task ran out of sight, or saved nothing here
+    upstream: tuple[str, ...] = ()  # such a task's neighbours, as the orchestrator declares them
+    downstream: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ from provenance._tracing.sites import Call, Sources
 T = TypeVar("T")
 Guard = Callable[[str], AbstractContextManager[None]]
 _EARLY_BYTES = 2 << 20  # larger arrays are stored while the task runs, on another thread
+_MAX_READS = 10_000  # of those that lead nowhere
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Tracer:
         self.exits: deque[Any] = deque(maxlen=16)  # frames and Series whose values lately left pandas
         self.notes: dict[str, Any] = {}  # what one rule leaves for another; dropped on saving
         self._kept: list[Node] = []
+        self._reads: list[Node] = []  # each without values or parents: all that is saved of a read that led nowhere
         self._nodes: WeakValueDictionary[int, Node] = WeakValueDictionary()
         self._numbers = itertools.count()
         self._lock = threading.RLock()
@@ -78,6 +80,9 @@ class Tracer:
             node.space = links[0].parent.space
         with self._lock:
             self._nodes[ref.step] = node
+            if operation == "read" and node.dataset and node.dataset.is_named and len(self._reads) < _MAX_READS:
+                bare = [Column(column.name, index=column.index) for column in columns]
+                self._reads.append(replace(node, columns=bare, links=[], values={}, patched={}))
         if len(self._nodes) > self.settings.max_steps:
             self._back_off(f"{self.settings.max_steps:,} steps (XRAY_MAX_STEPS)", call)
         return node
@@ -117,8 +122,10 @@ class Tracer:
         self.exits.clear()
         self.notes.clear()
         with self._lock:
-            nodes = list(self._nodes.values())
+            needed = {node.ref.step: node for node in (*self._reads, *self._nodes.values())}
+            nodes = [needed[number] for number in sorted(needed)]
             self._nodes.clear()
+            self._reads = []
         try:
             for node in nodes:
                 if node.burst is not None:

@@ -31,7 +31,9 @@ def write_table(tracer: Tracer, _: Any, table: Any, *arguments: Any, **options: 
     place = place_of(arguments, options)
     flush(place.target)
     dataset = _dataset(place, options)
-    dataset = replace(dataset, appended=dataset.kind == "folder", types=export.dataset.types)
+    dataset = replace(
+        dataset, appended=dataset.kind == "folder", types=export.dataset.types, dtypes=export.dataset.dtypes
+    )
     columns = [carried(column.name, position, 0, column.index) for position, column in enumerate(export.columns)]
     node = tracer.node("write", current_call(), export.rows, columns, [same_rows(export)], dataset=dataset)
     handover.register(tracer, node)

@@ -30,7 +30,7 @@ def record_write(tracer: Tracer, frame: Frame, dataset: Dataset, *, as_text: boo
             return None
     manager = frame._mgr
     tag = adopted(tracer, manager)
-    dataset = replace(dataset, types=tuple(map(_kind, _arrays(frame))))
+    dataset = replace(dataset, types=tuple(map(_kind, _arrays(frame))), dtypes=_dtypes(frame))
     if as_text and dataset.fingerprint and tracer.settings.values and not tracer.settings.mask:
         dataset = replace(dataset, digests=tuple(map(column_digest, _arrays(frame))))
     rows = Same(len(frame), len(frame))
@@ -93,7 +93,7 @@ def _read(
         columns[len(levels) :],
         links,
         levels,
-        dataset=dataset,
+        dataset=replace(dataset, dtypes=_dtypes(frame)),
         offset=offset,
     )
 
@@ -106,6 +106,10 @@ def _names(frame: Frame) -> list[str]:
 def _arrays(frame: Frame) -> list[Any]:
     levels = [level_values(frame.index, number) for number, _ in levels_of(frame.index)]
     return levels + [column_of(frame._mgr, p) for p in range(frame.shape[1] if frame.ndim == 2 else 1)]
+
+
+def _dtypes(frame: Frame) -> tuple[str, ...]:
+    return tuple(values.dtype.name for values in _arrays(frame))
 
 
 def _kind(values: Any) -> str:

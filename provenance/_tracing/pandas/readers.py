@@ -108,7 +108,7 @@ def record(tracer: Tracer, frame: Frame, reading: Reading) -> None:
     if found is None:
         parts = handover.pieces(tracer, dataset)
     if reading.filtered:
-        dataset = replace(dataset, name=f"{dataset.name} (filtered)")
+        dataset = replace(dataset, name=f"{dataset.name} (filtered)", within=(dataset.name,))
     if found and _lines_up(frame, found[0], reading):
         datasets.record_copy(tracer, frame, dataset, found[0], exact=found[1], faithful=reading.faithful, offset=offset)
     elif found or parts:

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _NOISE = re.compile(r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _NAME = r"(?:[\"`\[][^\"`\]]+[\"`\]]|\w+)"
 _TABLE = rf"(?:{_NAME}\s*\.\s*)*{_NAME}"
 _CLAUSE = re.compile(rf"\b(?:from|join)\s+((?:{_TABLE}(?:\s+(?:as\s+)?\w+)?\s*,\s*)*{_TABLE})", re.IGNORECASE)
+_PLAIN = re.compile(rf"\s*select\s+(?:\*|{_TABLE}(?:\s*,\s*{_TABLE})*)\s+from\s+(?!.*\bselect\b).*", re.I | re.DOTALL)
 _DEFAULT_SCHEMAS = ("main", "public")
 
 
@@ -48,6 +50,9 @@ def read(tracer: Tracer, *arguments: Any, **options: Any) -> Around:
     tables = list(dict.fromkeys(_table(database, parts) for parts in named))
     # The query itself isn't kept: its literals may be people's data.
     dataset = Dataset("table", tables[0] if whole else f"a query of {', '.join(tables) or database}")
+    if not whole:
+        plain = len(tables) == 1 and _PLAIN.fullmatch(_NOISE.sub(" ", query)) is not None
+        dataset = replace(dataset, within=tuple(tables), computed=not plain)
     pools = [objects.as_pool(parts) for table in tables if (parts := handover.contents(tracer, table))]
     if isinstance(result, pd.DataFrame):
         datasets.record_match(tracer, result, dataset, pools, certain=True)
