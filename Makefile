@@ -5,6 +5,7 @@ UV_VERSION := 0.13.15
 OLDER_PANDAS := 2.2 2.3
 # What depends on pandas' version. The rest needs Airflow, Dask or a browser, or measures on pandas 3.
 CORE_TESTS := $(addprefix tests/,diagnosis graph labels predicates service session store tracing)
+BIOME := npx --yes @biomejs/biome@2.6.11
 PYTEST_ARGS ?=
 
 .PHONY: help demo airflow dagster test test-older-pandas test-wheel lint format lock
@@ -34,14 +35,16 @@ test-wheel: .venv/.ready ## Install the wheel alone, outside the checkout, and r
 	$(UV) pip install --quiet --python "$$scratch/venv" --constraints requirements/dev.txt "$$scratch"/*.whl; \
 	cd "$$scratch"; XRAY_STRICT=1 venv/bin/xray demo --store store > printed; cat printed; grep -q 'dest IN' printed
 
-lint: .venv/.ready ## Check style, types and the direction of imports
+lint: .venv/.ready ## Check style, types and the direction of imports (JavaScript and CSS need npm)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	$(BIOME) ci --error-on-warnings .
 
 format: .venv/.ready ## Format the code
 	.venv/bin/ruff format .
+	$(BIOME) format --write .
 
 COMPILE = $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 lock: $(UV) ## Pin the versions in requirements/ anew

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from provenance._diagnosis import Run, explain_run
 from provenance._errors import InputError, NotFoundError
 from provenance._graph import Check, Graph, Label, Segment, current_checks, current_segments
+from provenance._openlineage import publish
 from provenance._report import Report
 from provenance._store import Store
 
@@ -32,7 +33,7 @@ def diagnose(
     `run_id` defaults to the pipeline's latest run. `baseline` names a good run to compare with. Left out, it is the
     latest earlier run in which the same check passed, of the same partition if there is one; `False` means none.
     """
-    return diagnose_run(pipeline, run_id, store, baseline)
+    return diagnose_run(pipeline, run_id, store, baseline, send=True)
 
 
 def diagnose_run(
@@ -42,8 +43,9 @@ def diagnose_run(
     baseline: str | Literal[False] | None = None,
     *,
     progress: Callable[[str], None] | None = None,
+    send: bool = False,
 ) -> Report:
-    """`diagnose`, with a callback that is told each stage."""
+    """`diagnose`, with a callback that is told each stage. Only with `send` does OpenLineage hear of it."""
     opened = Store.of(store)
     graph = Graph(opened)
     run_id = _or_latest(opened, pipeline, run_id)
@@ -58,7 +60,10 @@ def diagnose_run(
     else:
         before = read_run(opened, pipeline, baseline)
     data = explain_run(graph, pipeline, run, before, progress or (lambda _: None)) | {"segments": listed}
-    return Report(data, location=opened.save_report(pipeline, run_id, data, Report(data).to_html()).html_url)
+    stored = opened.save_report(pipeline, run_id, data, Report(data).to_html())
+    if send:
+        publish(opened, pipeline, run_id, data, afresh=True)
+    return Report(data, location=stored.html_url)
 
 
 def load_report(pipeline: str, run_id: str | None = None, store: Location = None) -> Report:

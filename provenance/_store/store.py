@@ -105,6 +105,14 @@ class Store:
             raise StoreError(f"{json_url} is damaged ({error}).") from error
         return StoredReport(data, json_url, self.files.url(f"{stems[-1]}.html"))
 
+    def add_note(self, pipeline: str, run_id: str, topic: str, data: dict[str, Any]) -> None:
+        """Keep something small for the run's other processes."""
+        self.files.write(f"{layout.run(pipeline, run_id)}/{topic}/{layout.new_id()}.json", json.dumps(data).encode())
+
+    def notes(self, pipeline: str, run_id: str, topic: str) -> list[dict[str, Any]]:
+        folder = f"{layout.run(pipeline, run_id)}/{topic}"
+        return [json.loads(self._read(f"{folder}/{name}").to_pybytes()) for name in self.files.names(folder)]
+
     def _runs(self, folder: str) -> Iterator[Segment]:
         for run in self.files.names(f"{folder}/runs"):
             if first := next(self._readable(self.files.names(f"{folder}/runs/{run}/segments")), None):

@@ -1,0 +1,99 @@
+"""Column lineage: which columns of the datasets that were read each written column comes from, and how."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from provenance._graph import Column, Edge, Graph, Input, Ref, Step
+from provenance._graph.rowmaps import Match
+from provenance._openlineage.ids import DatasetId, dataset_ids
+
+DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
+"""Along a chain of steps, the last of these that occurs describes the whole. Every other subtype is indirect."""
+
+_BY_READS = {"filter": "FILTER", "take": "FILTER", "sort": "SORT", "window": "WINDOW"}
+_BY_KEYS = {"join": "JOIN", "link": "JOIN", "aggregate": "GROUP_BY", "reshape": "GROUP_BY", "window": "WINDOW"}
+
+
+class Use(NamedTuple):
+    output: str | None  # the written column; None where the use bears on every row, as a filter's does
+    subtype: str
+
+
+class Origin(NamedTuple):
+    dataset: DatasetId
+    field: str
+
+
+def column_lineage(graph: Graph, write: Ref) -> dict[Origin, set[Use]]:
+    """The walk goes on through frames that tasks handed over in memory, and ends at what has a name."""
+    edges = _edges_above(graph, write)
+    uses: dict[Ref, dict[int, set[Use]]] = defaultdict(lambda: defaultdict(set))
+    for position, name in enumerate(graph.step(write).names):
+        uses[write][position].add(Use(name, "IDENTITY"))
+    found: dict[Origin, set[Use]] = defaultdict(set)
+    order = TopologicalSorter({ref: [edge.parent for edge in each.values()] for ref, each in edges.items()})
+    for ref in reversed(list(order.static_order())):
+        step, used = graph.step(ref), uses.pop(ref, {})
+        for position, own in used.items():
+            if origin := _origin(step, position):
+                found[origin] |= own
+        for source, passed in _passed_up(step, used):
+            if source.edge in edges[ref]:
+                uses[edges[ref][source.edge].parent][source.column] |= passed
+    return found
+
+
+def _edges_above(graph: Graph, write: Ref) -> dict[Ref, dict[int, Edge]]:
+    edges: dict[Ref, dict[int, Edge]] = {}
+    waiting = [write]
+    while waiting:
+        if (ref := waiting.pop()) not in edges:
+            edges[ref] = _followed(graph, ref)
+            waiting += [edge.parent for edge in edges[ref].values()]
+    return edges
+
+
+def _followed(graph: Graph, ref: Ref) -> dict[int, Edge]:
+    step = graph.step(ref)
+    if step.operation == "read" and step.dataset and step.dataset.is_named:
+        return {}
+    if any(edge.kind == Match.kind for edge in step.edges):  # only the values tell which candidates are parents
+        return {parent.number: parent.edge for parent in graph.parents(ref)}
+    return {number: edge for number, edge in enumerate(step.edges) if graph.get(edge.parent)}
+
+
+def _origin(step: Step, position: int) -> Origin | None:
+    """A query's own columns are left out: that one is named like a table's proves nothing."""
+    if step.operation != "read" or step.dataset is None or step.dataset.computed:
+        return None
+    return next((Origin(dataset, step.columns[position].name) for dataset in dataset_ids(step.dataset)), None)
+
+
+def _passed_up(step: Step, used: dict[int, set[Use]]) -> Iterator[tuple[Input, set[Use]]]:
+    for position, uses in used.items():
+        column = step.columns[position]
+        yield from ((source, uses) for source in column.copies)
+        yield from ((source, {_then(use, _subtype(step, column)) for use in uses}) for source in column.inputs)
+        if step.operation == "assign" and column.written:
+            yield from ((Input(0, read), {_then(use, "CONDITIONAL") for use in uses}) for read in step.reads)
+    if subtype := _BY_READS.get(step.operation):
+        yield from ((Input(0, read), {Use(None, subtype)}) for read in step.reads)
+    if subtype := _BY_KEYS.get(step.operation):
+        for number, edge in enumerate(step.edges):
+            yield from ((Input(number, key), {Use(None, subtype)}) for key in edge.keys)
+
+
+def _subtype(step: Step, column: Column) -> str:
+    if column.function == "key" or (step.operation == "read" and column.replaces is None):
+        return "IDENTITY"
+    return "AGGREGATION" if column.function or step.operation == "aggregate" else "TRANSFORMATION"
+
+
+def _then(use: Use, earlier: str) -> Use:
+    if use.subtype not in DIRECT:
+        return use
+    return use._replace(subtype=max(use.subtype, earlier, key=DIRECT.index) if earlier in DIRECT else earlier)

@@ -1,0 +1,83 @@
+"""Sends what a run hasn't sent yet, within one allowance of time for the whole run."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from typing import Any
+
+from provenance._graph import Graph
+from provenance._openlineage import sending
+from provenance._openlineage.ids import Host, RunId, child_run, pipeline_run
+from provenance._openlineage.tasks import task_runs, which
+from provenance._store import Store, new_id
+
+log = logging.getLogger("provenance")
+_TOPIC = "openlineage"
+_ALLOWANCE = 4.0  # seconds
+
+
+def publish(
+    store: Store,
+    pipeline: str,
+    run_id: str,
+    report: dict[str, Any] | None = None,
+    *,
+    parent: RunId | None = None,
+    host: Host | None = None,
+    afresh: bool = False,
+) -> None:
+    """Send the run's saved tasks, and the report if there is one. Does nothing without a transport, and never raises.
+
+    A run's processes share the allowance through notes in the store, and after a failure none of them tries again.
+    `afresh` is for a caller who isn't part of the run, and has an allowance of their own.
+    """
+    try:
+        if host is not None or sending.is_configured():
+            _publish(store, pipeline, run_id, report, parent or pipeline_run(pipeline, run_id), host, afresh)
+    except Exception as error:
+        if os.environ.get("XRAY_STRICT") == "1":
+            raise
+        log.debug("pipeline-xray failed while building OpenLineage events", exc_info=True)
+        _warn(type(error).__name__)
+
+
+def _publish(
+    store: Store,
+    pipeline: str,
+    run_id: str,
+    report: dict[str, Any] | None,
+    parent: RunId,
+    host: Host | None,
+    afresh: bool,
+) -> None:
+    notes = store.notes(pipeline, run_id, _TOPIC)
+    seconds = _ALLOWANCE - sum(note["seconds"] for note in notes if not afresh)
+    if seconds <= 0:
+        return
+    from provenance._openlineage.events import Events
+
+    graph, build = Graph(store), Events(parent, hosted=host is not None)
+    sent = {segment for note in notes for segment in note["segments"]}
+    segments = [segment for segment in map(graph.segment, store.segments(pipeline, run_id)) if segment]
+    events = []
+    if report is not None:  # first, since it matters most if time runs out
+        events += build.of_report(report, host.diagnosis if host else child_run(parent, "xray_diagnosis", new_id()))
+    for task in task_runs(graph, segments):
+        if not sent.issuperset(segment.id for segment in task.segments):
+            run = host.run_of(task.attempt) if host else child_run(parent, task.attempt.task, *which(task.attempt))
+            events += build.of_task(graph, task, run)
+    if not events:
+        return
+    start = time.monotonic()
+    if problem := sending.send(host.client if host else sending.default_client, events, seconds):
+        _warn(problem)
+        note = {"seconds": _ALLOWANCE, "segments": []}
+    else:
+        note = {"seconds": time.monotonic() - start, "segments": [s.id for s in segments if s.id not in sent]}
+    store.add_note(pipeline, run_id, _TOPIC, note)
+
+
+def _warn(problem: str) -> None:
+    log.warning("pipeline-xray couldn't send all its OpenLineage events: %s. The job is unaffected.", problem)
