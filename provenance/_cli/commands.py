@@ -37,7 +37,7 @@ def demo(store: StoreOption = None, as_json: JsonOption = False) -> None:
         run_id = _new_run_id()
         with capture("demo", run_id=run_id, store=store) as captured:
             run_tasks(captured, Path(work))
-    output.show(_diagnose("demo", run_id, store), as_json)
+    output.show(diagnosed("demo", run_id, store), as_json)
 
 
 def run(
@@ -74,7 +74,7 @@ def run(
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(status) from None
     try:
-        output.show(_diagnose(pipeline, run_id, opened), as_json, file=sys.stderr)
+        output.show(diagnosed(pipeline, run_id, opened, send=True), as_json, file=sys.stderr)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong here, the status is the script's
         output.complain(error if isinstance(error, XrayError) else XrayError(f"The diagnosis failed: {error!r}"))
     raise typer.Exit(status)
@@ -121,7 +121,7 @@ def diagnose(
     """Diagnose a captured run, and store the report."""
     if baseline and no_baseline:
         raise typer.BadParameter("Give --baseline or --no-baseline, not both.")
-    output.show(_diagnose(pipeline, run_id, store, False if no_baseline else baseline), as_json)
+    output.show(diagnosed(pipeline, run_id, store, False if no_baseline else baseline, send=True), as_json)
 
 
 def report(
@@ -144,13 +144,18 @@ def report(
         output.show(stored, as_json)
 
 
-def _diagnose(
-    pipeline: str, run_id: str | None, store: Store | str | None, baseline: str | Literal[False] | None = None
+def diagnosed(
+    pipeline: str,
+    run_id: str | None,
+    store: Store | str | None,
+    baseline: str | Literal[False] | None = None,
+    *,
+    send: bool = False,
 ) -> Report:
     with output.progress("Diagnosing") as stage:
         from provenance._service import diagnose_run
 
-        return diagnose_run(pipeline, run_id, store, baseline, progress=stage)
+        return diagnose_run(pipeline, run_id, store, baseline, progress=stage, send=send)
 
 
 def _new_run_id() -> str:

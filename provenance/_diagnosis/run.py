@@ -11,9 +11,10 @@ from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.features import feature_entries
 from provenance._diagnosis.report.findings import finding_entry
 from provenance._diagnosis.report.gaps import broken_trails, gap_entry, hidden_values, recorded_gaps
+from provenance._diagnosis.report.properties import SourceFacts
 from provenance._diagnosis.report.steps import Data
-from provenance._diagnosis.report.tasks import task_entries
 from provenance._diagnosis.rows.symptoms import find_symptoms
+from provenance._diagnosis.workbench.page import Told, tasks_and_workbench
 from provenance._graph import Check, Graph, Ref, Segment, current_checks, current_segments
 
 
@@ -29,7 +30,14 @@ def open_cases(graph: Graph, pipeline: str, run: Run, baseline: Run | None) -> l
     return [Case(graph, (pipeline, run.run_id), symptom, before) for symptom in symptoms]
 
 
-def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, progress: Callable[[str], None]) -> Data:
+def explain_run(
+    graph: Graph,
+    pipeline: str,
+    run: Run,
+    baseline: Run | None,
+    progress: Callable[[str], None],
+    source_facts: SourceFacts | None = None,
+) -> Data:
     """The report's data, as `_report/schema.json` describes it."""
     segments, checks = current_segments(run.segments), current_checks(graph, run.segments)
     outputs = [
@@ -43,16 +51,18 @@ def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, pro
     findings: list[list[Data]] = []
     features: list[Data] = []
     blanks: list[Data] = []
+    told: dict[int, Told] = {}  # by the id() of the finding
     for case in cases:
         progress(f"Searching for the cause of {case.symptom.checks[0]}")
         broken, causes = list(broken_trails(case)), find_causes(case, fitted_model())
         findings.append([finding_entry(cause, outputs, is_broken=bool(broken)) for cause in causes])
-        features += feature_entries(case) if causes else []
+        told |= {id(finding): Told(finding, cause) for finding, cause in zip(findings[-1], causes, strict=True)}
+        features += feature_entries(case, source_facts) if causes else []
         blanks += broken if causes else [*broken, *hidden_values(case)]
     progress("Explaining each task")
-    tasks = task_entries(graph, segments, max(cases, key=lambda case: case.symptom.wrong, default=None))
-    blanks += [gap_entry(problem) for problem in graph.problems.values()]
     ranked = _one_per_cause(findings)
+    explored = tasks_and_workbench(graph, segments, checks, cases, [told[id(finding)] for finding in ranked])
+    blanks += [gap_entry(problem) for problem in graph.problems.values()]
     status, summary = _status(checks, segments, ranked, has_blanks=bool(blanks))
     return {
         "format": 1,
@@ -63,7 +73,7 @@ def explain_run(graph: Graph, pipeline: str, run: Run, baseline: Run | None, pro
         "checks": [_check_entry(graph, check) for check in checks],
         "findings": ranked,
         "features": sorted(_unique(features), key=lambda feature: -feature["errors"]),
-        "tasks": tasks,
+        **explored,
         "baseline": baseline and {"run_id": baseline.run_id},
         "gaps": _unique([*blanks, *recorded_gaps(segments)]),
     }

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs no network."""
+"""The report as one HTML file that needs no network, and the pages around it where it is served."""
 
 from __future__ import annotations
 
@@ -7,28 +7,44 @@ import hashlib
 from functools import cache
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup
 
-from provenance._report import wording
+from provenance._report import flow, mosaic
+from provenance._report.payload import payload
+from provenance._report.templating import template
 from provenance._report.wording import Data
 
 
-def render(report: Data) -> str:
-    style = files(__package__).joinpath("static/report.css").read_text(encoding="utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    # Escaping keeps users' text inert. Should it ever miss, the policy still lets nothing run or load.
-    policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
-    return _template().render(report=report, style=Markup(style), policy=policy)
+def render(report: Data, served: Data | None = None) -> str:
+    """`served` holds what only a server knows: `notices`, `is_stale`, `marks_url` and `runs_url`."""
+    return page(
+        "report.html",
+        served,
+        report=report,
+        bench=report.get("workbench", {}),
+        data=payload(report),
+        flow=flow.draw(report) if report.get("tasks") else None,
+        shades=flow.SHADES,
+        mosaic=mosaic,
+    )
+
+
+def page(name: str, served: Data | None, **values: object) -> str:
+    shared = {"style": Markup(_static(".css")), "script": Markup(_static(".js")), "served": served or {}}
+    return template(name).render(policy=policy(is_served=served is not None), **shared, **values)
+
+
+def policy(*, is_served: bool) -> str:
+    """Escaping keeps users' text inert. Should it ever miss, the policy still lets nothing else run or load."""
+    style, script = (base64.b64encode(hashlib.sha256(_static(e).encode()).digest()).decode() for e in (".css", ".js"))
+    own = f"style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:"
+    return f"default-src 'none'; {own}; base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * is_served
 
 
 @cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else wording.visible(value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html", globals={"wording": wording})
+def _static(ending: str) -> str:
+    """The files as one. The scripts are modules, and once they share one scope they need no imports."""
+    found = [file for file in files(__package__).joinpath("static").iterdir() if file.name.endswith(ending)]
+    found.sort(key=lambda file: (file.name == "main.js", file.name != "base.css", file.name))
+    lines = [line for file in found for line in file.read_text(encoding="utf-8").splitlines()]
+    return "\n".join(line.removeprefix("export ") for line in lines if not line.startswith("import "))

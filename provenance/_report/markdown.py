@@ -13,8 +13,8 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$@]|:(?=//)|(?<=www)\.|^[-+=]", re.IGNORE
 
 
 def render(report: Data) -> str:
-    blocks = [f"# {_plain(wording.title(report))}"]
-    blocks.append(f"**{wording.STATUSES[report['status']]}.** {_plain(report['summary'])}")
+    blocks = [f"# {plain(wording.title(report))}"]
+    blocks.append(f"**{wording.STATUSES[report['status']]}.** {plain(report['summary'])}")
     for rank, finding in enumerate(report["findings"], 1):
         blocks += _finding(rank, finding)
     if checks := report.get("checks"):
@@ -29,9 +29,9 @@ def render(report: Data) -> str:
 
 
 def _finding(rank: int, finding: Data) -> Iterator[str]:
-    yield f"## {rank}. {_plain(wording.heading(finding))}"
+    yield f"## {rank}. {plain(wording.heading(finding))}"
     if source := wording.statement(finding["step"]):
-        yield _fenced("python", source)
+        yield fenced("python", source)
     predicate = finding["predicate"]
     yield _bullets(
         [
@@ -44,26 +44,26 @@ def _finding(rank: int, finding: Data) -> Iterator[str]:
         ]
     )
     if predicate["sql"]:
-        yield _fenced("sql", predicate["sql"].split("\n"))
+        yield fenced("sql", predicate["sql"].split("\n"))
     if (examples := finding.get("examples")) and examples["rows"] and examples["columns"]:
         yield _table(examples["columns"], [["null" if v is None else v for v in row] for row in examples["rows"]])
 
 
-def _plain(text: object) -> str:
+def plain(text: object) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", wording.visible(text).strip())
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
 
 
 def _bullets(entries: Iterable[str]) -> str:
-    return "\n".join(f"- {_plain(entry)}" for entry in entries)
+    return "\n".join(f"- {plain(entry)}" for entry in entries)
 
 
-def _fenced(language: str, lines: list[str]) -> str:
+def fenced(language: str, lines: list[str]) -> str:
     code = "\n".join(map(wording.visible, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [map(_plain, header), ["---"] * len(header), *(map(_plain, row) for row in rows)]
+    lines = [map(plain, header), ["---"] * len(header), *(map(plain, row) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

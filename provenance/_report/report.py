@@ -17,8 +17,8 @@ class Report:
         """The path or URL of the stored HTML file, if there is one."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, ready for `json.dumps`. The package's `_report/schema.json` describes it."""
-        return copy.deepcopy(self._data)
+        """All but the page's sampled rows, ready for `json.dumps`. `_report/schema.json` describes it."""
+        return copy.deepcopy({key: value for key, value in self._data.items() if key != "workbench"})
 
     def to_html(self) -> str:
         """One page that needs no other file and no network."""

@@ -15,6 +15,7 @@ STATUSES = {
     "explained": "Cause found",
     "no_systematic_cause": "No systematic cause",
     "incomplete": "Incomplete",
+    "failed": "Failed, not diagnosed",  # of a run, never of a report
 }
 CAUSES = {"code": "The code", "data": "The input data", "unknown": "The code or the data: the lineage fits both"}
 LINEAGES = {

@@ -3,41 +3,114 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.steps import Data, step_entry
-from provenance._graph import Graph, Ref, Segment
+from provenance._diagnosis.workbench.degrees import Graded, degree_carried
+from provenance._diagnosis.workbench.frames import Frame, find_frames, steps_by_task
+from provenance._diagnosis.workbench.strand import Selection
+from provenance._graph import Edge, Graph, Ref, Segment
+from provenance._graph.rowmaps import Match
 
-_MOST_STEPS = 200  # of one task
-
-
-def task_entries(graph: Graph, segments: Sequence[Segment], case: Case | None) -> list[Data]:
-    """Tasks of other runs are included where the failing rows came from them."""
-    refs = {Ref(segment.id, number) for segment in segments for number in segment.steps}
-    steps: dict[str, list[Ref]] = {s.attempt.task: [] for s in segments if s.steps or not s.attempt.implicit}
-    for ref in sorted(refs.union(case.order if case else ())):
-        steps.setdefault(graph.task(ref), []).append(ref)
-    upstream = {task: _upstream(graph, task, own, steps) for task, own in steps.items()}
-    depths: dict[str, int] = defaultdict(int)
-    entries = []
-    for task in _in_order(upstream):
-        depths[task] = 1 + max((depths[other] for other in upstream[task]), default=0)
-        shown = _as_called(graph, steps[task])
-        entry = {"name": task, "upstream": upstream[task], "steps": shown, "degree_of_error": None, "clusters": []}
-        entries.append(entry | (_explained(case, steps[task], shown, depths[task]) if case else {}))
-    return entries
+_MOST_STEPS, _MOST_FRAMES = 200, 4  # of one task
+_CLUSTERS, _FEWER_CLUSTERS, _MANY_TASKS = 6, 3, 20
+_LARGE = 200_000  # rows at one step, beyond which only what leads to a failed check is read
 
 
-def _upstream(graph: Graph, task: str, refs: list[Ref], known: dict[str, list[Ref]]) -> list[str]:
-    found: dict[str, bool] = {}
-    for ref in refs:
-        edges = graph.step(ref).edges
-        if any(edge.kind == "match" for edge in edges):  # only candidates, until their rows are compared
-            edges = tuple(parent.edge for parent in graph.parents(ref))
-        found |= {graph.task(edge.parent): True for edge in edges if graph.get(edge.parent)}
-    return [other for other in found if other != task and other in known]
+class Tasks:
+    """Tasks of other runs are included where the checked rows came from them. `cases` has the most important first."""
+
+    def __init__(self, graph: Graph, segments: Sequence[Segment], cases: Sequence[Case]) -> None:
+        self._graph, self._segments, self._cases = graph, segments, cases
+        self._steps = steps_by_task(graph, segments, [ref for case in cases for ref in case.order])
+        self.is_large = any(graph.step(ref).rows > _LARGE for refs in self._steps.values() for ref in refs)
+        self._inputs: dict[str, dict[str, list[tuple[Ref, Edge]]]] = {task: defaultdict(list) for task in self._steps}
+        for ref, edge in self._crossings():
+            self._inputs[graph.task(ref)][graph.task(edge.parent)].append((ref, edge))
+        frames = find_frames(graph, segments, self._steps)
+        self.graded = {frame: graded for frame in frames if (graded := Graded.best(frame, cases))}
+        self.shown: list[Frame] = []
+        self.selections: dict[str, list[tuple[Case, Selection]]] = {}  # what each task's explanations select
+        self.entries: list[Data] = []
+        upstream = self._upstream()
+        depths: dict[str, int] = defaultdict(int)
+        for task in _in_order(upstream):
+            depths[task] = 1 + max((depths[other] for other in upstream[task]), default=0)
+            own = sorted((frame for frame in frames[::-1] if frame.task == task), key=self._harm, reverse=True)
+            self.shown += own[:_MOST_FRAMES]
+            entry = {"name": task, "upstream": upstream[task], **self._facts(task, own)}
+            self.entries.append(entry | {"clusters": self._clusters(task, own[:_MOST_FRAMES], depths[task])})
+
+    def _crossings(self) -> Iterator[tuple[Ref, Edge]]:
+        """The steps at which a task took rows from another, each with the edge."""
+        graph, traced = self._graph, {ref for case in self._cases for ref in case.order}
+        for task, ref in ((task, ref) for task, refs in self._steps.items() for ref in refs):
+            edges = list(graph.step(ref).edges)
+            if self.is_large and ref not in traced:
+                edges = [edge for edge in edges if edge.kind != Match.kind or edge.numbers[1]]  # the certain ones
+            elif any(edge.kind == Match.kind for edge in edges):  # only candidates, until their rows are compared
+                edges = [parent.edge for parent in graph.parents(ref)]
+            for edge in edges:
+                if graph.get(edge.parent) and (other := graph.task(edge.parent)) != task and other in self._steps:
+                    yield ref, edge
+
+    def _harm(self, frame: Frame) -> float:
+        return self.graded[frame].degree if frame in self.graded else -1.0
+
+    def _upstream(self) -> dict[str, list[str]]:
+        """Around a task that couldn't be seen, the orchestrator's word stands in for lineage."""
+        upstream = {task: list(inputs) for task, inputs in self._inputs.items()}
+        for segment in self._segments:
+            for gap in segment.gaps:
+                task = segment.attempt.task
+                pairs = [*((other, task) for other in gap.upstream), *((task, other) for other in gap.downstream)]
+                for parent, child in pairs:
+                    if parent in upstream and child in upstream and parent not in upstream[child]:
+                        upstream[child].append(parent)
+        return upstream
+
+    def _facts(self, task: str, frames: list[Frame]) -> Data:
+        own = [segment for segment in self._segments if segment.attempt.task == task]
+        inputs = {
+            other: {
+                "degree_of_error": degree_carried(self._cases, edges),
+                "inferred": any(not edge.exact for _, edge in edges),
+            }
+            for other, edges in self._inputs[task].items()
+        }
+        calls = _as_called(self._graph, self._steps[task])
+        elsewhere = not own and self._graph.segment(self._steps[task][0].segment)
+        optional = {
+            "rows": frames[0].rows if frames else None,
+            "instances": len({(segment.attempt.map_index, segment.attempt.partition) for segment in own}) or None,
+            "error": next((segment.error for segment in own if segment.error), None),
+            "untraced": next((gap.reason for segment in own for gap in segment.gaps if gap.kind != "step"), None),
+            "run_id": elsewhere.attempt.run_id if elsewhere else None,
+            "steps_left_out": max(len(calls) - _MOST_STEPS, 0) or None,
+        }
+        return {
+            "inputs": inputs,
+            "steps": [step_entry(self._graph, ref) for ref in calls[:_MOST_STEPS]],
+            "degree_of_error": self.graded[frames[0]].degree if frames and frames[0] in self.graded else None,
+            **{name: value for name, value in optional.items() if value is not None},
+        }
+
+    def _clusters(self, task: str, frames: list[Frame], depth: int) -> list[Data]:
+        if not (harmed := [self.graded[frame] for frame in frames if self._harm(frame) > 0]):
+            return []
+        from provenance._diagnosis.report.whyflow import TaskOutput  # SciPy is slow to import, and most runs pass
+
+        most = _CLUSTERS if len(self._steps) <= _MANY_TASKS else _FEWER_CLUSTERS
+        found = [(graded, cluster) for graded in harmed for cluster in TaskOutput(graded).clusters(depth, most)]
+        found = sorted(found, key=lambda each: -each[1].entry["explanations"][0]["score"])[:most]
+        self.selections[task] = [
+            (graded.case, Selection(graded.frame.parts, predicate))
+            for graded, cluster in found
+            for predicate in cluster.predicates
+        ]
+        return [cluster.entry | {"output": graded.frame.name} for graded, cluster in found]
 
 
 def _in_order(upstream: dict[str, list[str]]) -> list[str]:
@@ -47,23 +120,11 @@ def _in_order(upstream: dict[str, list[str]]) -> list[str]:
         return list(upstream)
 
 
-def _as_called(graph: Graph, refs: list[Ref]) -> list[Data]:
-    """One entry for each pandas call, however often its line ran."""
+def _as_called(graph: Graph, refs: list[Ref]) -> list[Ref]:
+    """One step for each pandas call, however often its line ran."""
     calls = {}
     for ref in refs:
         step = graph.step(ref)
         if not step.inner and step.operation != "view":
-            calls[step.site, step.operation, step.call, step.dataset, *step.added, *step.modified] = ref
-    return [step_entry(graph, ref) for ref in list(calls.values())[:_MOST_STEPS]]
-
-
-def _explained(case: Case, refs: list[Ref], steps: list[Data], depth: int) -> Data:
-    reaching = [ref for ref in refs if len(case.pairs(ref).rows)]
-    if not reaching or not case.symptom.wrong:
-        return {}
-    from provenance._diagnosis.report.whyflow import TaskOutput  # SciPy is slow to import, and most runs pass
-
-    output = TaskOutput(case, reaching[-1])
-    written = [step for step in steps if step["operation"] not in ("read", "source", "build")]
-    roles = {name for step in written for role in ("added", "modified", "keys") for name in step[role]}
-    return {"degree_of_error": output.degree_of_error, "clusters": output.clusters(depth, roles)}
+            calls[step.site, step.operation, step.call, *step.added, *step.modified] = ref
+    return list(calls.values())

@@ -11,21 +11,16 @@ import numpy as np
 from scipy import special
 
 from provenance._diagnosis.blame.oddities import distance
-from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.steps import Data
-from provenance._diagnosis.rows.routes import Pairs
-from provenance._diagnosis.rows.sheet import spread_over
 from provenance._diagnosis.search.facets import all_pairs
 from provenance._diagnosis.search.grow import Search
-from provenance._diagnosis.search.view import View
-from provenance._graph import Ref
+from provenance._diagnosis.workbench.degrees import Graded
 from provenance._graph.rowmaps import Flags
 from provenance._predicates import Predicate
 
 MIN_SUPPORT, MAX_REACH = 0.1, 0.5
 MIN_REACH = 0.001  # where some errors are unlabelled, a predicate that selects no unknown row has learnt the labels
-_WRONG_ROWS, _UNKNOWN_ROWS = 1_000, 3_000
-_BEAM, _CLUSTERS, _PER_CLUSTER = 8, 6, 3
+_BEAM, _PER_CLUSTER = 8, 3
 
 
 class _Explanation(NamedTuple):
@@ -35,29 +30,23 @@ class _Explanation(NamedTuple):
     reach: float
 
 
+class Cluster(NamedTuple):
+    """Explanations that use the same columns."""
+
+    entry: Data
+    predicates: list[Predicate]
+
+
 class TaskOutput:
-    """A sample of one task's output. A row's degree of error is the share of its checked descendants that are wrong."""
+    """A sample of one task's output, of which some rows lead to failures."""
 
-    def __init__(self, case: Case, ref: Ref) -> None:
-        self._case, self._whole = case, case.view(ref)
-        sample, (units, rows) = case.sample, self._whole.pairs
-        is_wrong, weights = sample.wrong[units], sample.weights[units]
-        descendants = np.bincount(rows, weights)
-        degrees = np.bincount(rows, weights * is_wrong) / descendants
-        mass = descendants / np.bincount(rows)  # how many rows each sampled one stands for
-        self.degree_of_error = float(np.average(degrees, weights=mass))
-        sides = np.flatnonzero(is_wrong), np.flatnonzero(~is_wrong)
-        kept = np.concatenate(
-            [side[spread_over(len(side), n)] for side, n in zip(sides, (_WRONG_ROWS, _UNKNOWN_ROWS), strict=True)]
-        )
-        kept.sort()
-        self._view = View.of(case.graph, ref, Pairs(units[kept], self._whole.sheet.rows[rows[kept]]))
-        self._degrees = degrees[np.unique(rows[kept])]
+    def __init__(self, graded: Graded) -> None:
+        self._case, self._whole, self._view = graded.case, graded.whole, graded.thinned
+        self._degrees, self._roles = graded.at(self._view.sheet.rows), set(graded.frame.roles)
 
-    def clusters(self, depth: int, roles: set[str]) -> list[Data]:
-        """`depth` counts tasks from the sources, and `roles` are the columns that the task wrote or joined on."""
-        if not self._degrees.any():
-            return []
+    def clusters(self, depth: int, most: int) -> list[Cluster]:
+        """`depth` counts tasks from the sources."""
+        roles = self._roles
         explanations = self._synthesised(roles)
         tests = {name: 1 - self._p_value(str(name)) for name in {n for e in explanations for n in e.predicate.columns}}
 
@@ -70,10 +59,12 @@ class TaskOutput:
         clusters = defaultdict(list)
         for explanation in sorted(explanations, key=lambda each: -score(each)):
             clusters[tuple(sorted(map(str, explanation.predicate.columns)))].append(explanation)
-        return [
-            {"columns": list(columns), "explanations": [self._entry(e, score(e)) for e in members[:_PER_CLUSTER]]}
-            for columns, members in itertools.islice(clusters.items(), _CLUSTERS)
-        ]
+        found = []
+        for columns, members in itertools.islice(clusters.items(), most):
+            best = members[:_PER_CLUSTER]
+            entry = {"columns": list(columns), "explanations": [self._entry(each, score(each)) for each in best]}
+            found.append(Cluster(entry, [each.predicate for each in best]))
+        return found
 
     def _synthesised(self, roles: set[str]) -> list[_Explanation]:
         view, sheet = self._view, self._view.sheet

@@ -1,0 +1,60 @@
+"""Rows as the page shows them. Every cell is text, since JavaScript would round large integers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.report.steps import Data
+from provenance._diagnosis.rows.sheet import Sheet, family
+from provenance._diagnosis.workbench.frames import Frame
+from provenance._graph.rowmaps import Rows
+from provenance._predicates.constants import plain, text_value
+
+_LONGEST_CELL, _MOST_COLUMNS = 120, 40
+
+
+def cell_text(value: Any) -> str | None:
+    if pd.isna(value):
+        return None
+    value = plain(value)
+    text = text_value(value) if isinstance(value, float | bool) else str(value)
+    return f"{text[:_LONGEST_CELL]}…" if len(text) > _LONGEST_CELL else text
+
+
+def column_cells(sheet: Sheet, name: str) -> list[str | None]:
+    """A masked column shows only where it is null."""
+    if sheet.is_masked(name):
+        return [None if is_null else "•••" for is_null in sheet[name].isna()]
+    return [cell_text(value) for value in sheet[name]]
+
+
+def table(frame: Frame, rows: Rows, first: Collection[str] = ()) -> Data:
+    """These rows, which must rise. Of too many columns, it keeps the `first`, and those that the task used."""
+    sheet = frame.sheet(rows)
+    ranked = sorted(sheet.keys(), key=lambda name: (name not in first, name not in frame.roles))
+    kept = set(ranked[:_MOST_COLUMNS])
+    names = sheet.stored(name for name in sheet.positions if name in kept)
+    columns = [
+        {
+            "name": name,
+            "roles": frame.roles.get(name, []),
+            "kind": "masked" if sheet.is_masked(name) else family(sheet[name]),
+            "cells": column_cells(sheet, name),
+        }
+        for name in names
+    ]
+    return {"positions": rows.tolist(), "columns": columns, "columns_left_out": len(sheet.positions) - len(names)}
+
+
+def unread_table(frame: Frame) -> Data:
+    """The columns alone, for which nothing is read from the store."""
+    sheet = frame.sheet(np.arange(0))
+    columns = [
+        {"name": name, "roles": frame.roles.get(name, []), "kind": "masked" if sheet.is_masked(name) else None}
+        for name in sheet.keys()[:_MOST_COLUMNS]
+    ]
+    return {"positions": [], "columns": columns, "columns_left_out": len(sheet.positions) - len(columns)}

@@ -1,0 +1,140 @@
+"""The frames that a task hands on: written, checked, or used by another task."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+
+from provenance._diagnosis.rows.sheet import Sheet
+from provenance._graph import Graph, Ref, Segment, Step
+from provenance._graph.rowmaps import Rows
+from provenance._graph.values import concatenate, decode
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What one line made. The instances of a mapped task and the turns of a loop are its parts, laid end to end."""
+
+    graph: Graph
+    task: str
+    name: str
+    parts: tuple[Ref, ...]
+
+    @cached_property
+    def id(self) -> str:
+        """Changes if any part is made anew, so that a row's position never comes to mean another row."""
+        return hashlib.blake2b(repr([tuple(part) for part in self.parts]).encode(), digest_size=8).hexdigest()
+
+    @cached_property
+    def starts(self) -> Rows:
+        return np.cumsum([0, *(self.graph.step(part).rows for part in self.parts)])
+
+    @property
+    def rows(self) -> int:
+        return int(self.starts[-1])
+
+    def split(self, rows: Rows) -> Iterator[tuple[Ref, Rows]]:
+        """Rising positions in the frame, as positions in each part."""
+        ends = np.searchsorted(rows, self.starts)
+        for place, part in enumerate(self.parts):
+            yield part, rows[ends[place] : ends[place + 1]] - self.starts[place]
+
+    def sheet(self, rows: Rows | None = None) -> Sheet:
+        """`rows` must rise."""
+        return _Stacked(self, np.arange(self.rows) if rows is None else rows)
+
+    @cached_property
+    def roles(self) -> dict[str, list[str]]:
+        """For each column, what the task did with it on the way here: "added", "modified" or "key"."""
+        roles: dict[str, dict[str, bool]] = defaultdict(dict)
+        waiting, seen = [self.parts[0]], set()
+        while waiting:
+            if (ref := waiting.pop()) not in seen and self.graph.get(ref) and self.graph.task(ref) == self.task:
+                seen.add(ref)
+                waiting += [edge.parent for edge in self.graph.step(ref).edges]
+                for name, role in column_roles(self.graph, self.graph.step(ref)):
+                    roles[name][role] = True
+        return {name: sorted(each) for name, each in roles.items()}
+
+
+class _Stacked(Sheet):
+    def __init__(self, frame: Frame, rows: Rows) -> None:
+        super().__init__(frame.graph, frame.parts[0], rows)
+        self._parts = [(ref, own) for ref, own in frame.split(rows) if len(own)] or [(self.ref, rows)]
+
+    def _load(self, positions: list[int]) -> None:
+        if new := [position for position in positions if position not in self._values]:
+            parts = [self.graph.arrays(ref, rows, new) for ref, rows in self._parts]
+            for position, *arrays in zip(new, *parts, strict=True):
+                is_whole = all(array is not None for array in arrays)
+                self._values[position] = decode(concatenate(arrays)) if is_whole else None
+
+
+def column_roles(graph: Graph, step: Step) -> Iterator[tuple[str, str]]:
+    if step.operation in ("read", "source", "build", "unknown", "write", "view"):
+        return
+    for column in step.columns:
+        if column.replaces:
+            yield column.name, "modified"
+        elif column.function == "key":
+            yield column.name, "key"
+        elif column.written or (step.operation == "join" and all(copy.edge for copy in column.copies)):
+            yield column.name, "added"
+    for edge in step.edges:
+        if parent := graph.get(edge.parent):
+            yield from ((parent.columns[key].name, "key") for key in edge.keys)
+
+
+def steps_by_task(graph: Graph, segments: Sequence[Segment], others: Sequence[Ref] = ()) -> dict[str, list[Ref]]:
+    """`others` are further steps, which may belong to other runs."""
+    steps: dict[str, list[Ref]] = {s.attempt.task: [] for s in segments if s.steps or not s.attempt.implicit}
+    for ref in sorted({Ref(segment.id, number) for segment in segments for number in segment.steps}.union(others)):
+        steps.setdefault(graph.task(ref), []).append(ref)
+    return steps
+
+
+def find_frames(graph: Graph, segments: Sequence[Segment], steps: Mapping[str, list[Ref]]) -> list[Frame]:
+    """In the order in which they were made. A task that hands on nothing shows its last step."""
+    tasks = {ref: task for task, refs in steps.items() for ref in refs}
+    ends = {e.parent for ref, task in tasks.items() for e in graph.step(ref).edges if tasks.get(e.parent) != task}
+    ends |= {label.target for segment in segments for label in segment.labels}
+    alike: dict[Hashable, dict[Ref, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for task, refs in steps.items():
+        for ref in [ref for ref in refs if ref in ends or graph.step(ref).operation == "write"] or refs[-1:]:
+            made = _as_made(graph, ref)
+            step, segment = graph.step(made), graph.segment(made.segment)
+            columns = tuple((column.name, column.masked) for column in step.columns)
+            names = alike[task, segment and segment.attempt.run_id, step.site, step.operation, columns][made]
+            if (dataset := graph.step(ref).dataset) and dataset.kind not in ("object", "buffer"):
+                names.append(PurePath(dataset.name).name or dataset.name)
+    frames = [Frame(graph, graph.task(min(p)), _name(graph, p), tuple(sorted(p))) for p in alike.values()]
+    return sorted(frames, key=lambda frame: frame.parts[0])
+
+
+def _as_made(graph: Graph, ref: Ref) -> Ref:
+    """Writing a frame and checking it make steps of their own, with the same rows."""
+    while (step := graph.step(ref)).operation in ("write", "view") and [e.kind for e in step.edges] == ["same"]:
+        parent = step.edges[0].parent
+        if not graph.get(parent) or graph.task(parent) != graph.task(ref):
+            break
+        if _column_names(step) != _column_names(graph.step(parent)):
+            break
+        ref = parent
+    return ref
+
+
+def _column_names(step: Step) -> list[str]:
+    return [column.name for column in step.columns if not column.index]
+
+
+def _name(graph: Graph, parts: dict[Ref, list[str]]) -> str:
+    names = list(dict.fromkeys(name for each in parts.values() for name in each))
+    if not names:
+        return f"line {graph.step(min(parts)).site.line}"
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"

@@ -1,0 +1,76 @@
+"""Each column's values among the failing rows, against those among the others."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from provenance._diagnosis.report.steps import Data
+from provenance._diagnosis.rows.sheet import Coded, Sheet
+from provenance._diagnosis.workbench.cells import cell_text
+from provenance._diagnosis.workbench.degrees import Graded
+from provenance._graph.rowmaps import Rows
+
+_BARS, _LONGEST_LABEL = 7, 40
+
+
+def histograms(graded: Graded, most: int) -> list[Data]:
+    """The columns in which the two differ most come first. A row counts as failing by its degree of error."""
+    sheet = graded.thinned.sheet
+    failing = graded.at(sheet.rows)
+    if not failing.any() or not (1 - failing).any():
+        return []
+    found = [_histogram(sheet, name, np.array([failing, 1 - failing])) for name in sheet.stored()]
+    return sorted(found, key=lambda each: -each["difference"])[:most]
+
+
+def _histogram(sheet: Sheet, name: str, weights: Rows) -> Data:
+    coded = sheet.coded(name)
+    shares = np.array([np.bincount(coded.codes, each, len(coded.distinct) + 1) / each.sum() for each in weights])
+    values, nulls = shares[:, :-1], shares[:, -1]
+    if sheet.is_masked(name):
+        bars = [("masked", values.sum(axis=1))]
+    elif coded.numbers is not None and np.isfinite(coded.numbers).sum() > _BARS:
+        bars = _ranges(coded, coded.numbers, values)
+    else:
+        bars = _commonest(coded, values, weights.sum(axis=1))
+    kept = [(label, pair) for label, pair in [*bars, (None, nulls)] if pair.any()]
+    return {
+        "column": name,
+        "bars": [[label, *(float(f"{share:.3g}") for share in pair)] for label, pair in kept],
+        "difference": round(sum(abs(pair[0] - pair[1]) for _, pair in kept) / 2, 3),
+    }
+
+
+def _commonest(coded: Coded, shares: Rows, sizes: Rows) -> list[tuple[str, Rows]]:
+    """Among many values, one that a single row has would name that row, and describe nothing."""
+    order = np.argsort(-shares.max(axis=0), kind="stable") if shares.size else np.arange(0)
+    if len(order) > _BARS:
+        order = order[(sizes @ shares)[order] > 1.5][: _BARS - 1]
+    elif coded.numbers is not None:
+        order = np.sort(order)
+    bars = [(str(cell_text(coded.distinct[code]))[:_LONGEST_LABEL], shares[:, code]) for code in order]
+    rest = np.delete(shares, order, axis=1)
+    return [*bars, (f"({rest.shape[1]:,} other values)", rest.sum(axis=1))]
+
+
+def _ranges(coded: Coded, numbers: Rows, shares: Rows) -> list[tuple[str, Rows]]:
+    """Bins hold equal parts of the two groups together, so that no outlier or rare group flattens them."""
+    is_finite = np.isfinite(numbers)
+    finite, weights = numbers[is_finite], shares.sum(axis=0)[is_finite]
+    places = np.searchsorted(np.cumsum(weights), np.linspace(0, weights.sum(), _BARS)[1:-1], side="right")
+    cuts = np.unique(finite[places.clip(1, len(finite) - 1)])
+    bounds = [0, *np.searchsorted(numbers, cuts), len(numbers)]
+    bars = []
+    for start, end in pairwise(bounds):
+        ends = [_number(numbers[place], coded.family == "time", numbers) for place in (start, end - 1)]
+        bars.append((" to ".join(dict.fromkeys(ends)), shares[:, start:end].sum(axis=1)))
+    return bars
+
+
+def _number(value: float, is_time: bool, among: Rows) -> str:
+    if is_time and np.isfinite(value):
+        moment = np.datetime64(round(value), "s")
+        return str(np.datetime_as_string(moment, "D" if among[-1] - among[0] > 7 * 86_400 else "m")).replace("T", " ")
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

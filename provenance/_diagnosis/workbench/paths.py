@@ -1,0 +1,112 @@
+"""One failing row's way from its source rows, with its values at each step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance._diagnosis.baseline.pairing import read_names
+from provenance._diagnosis.report.steps import Data
+from provenance._diagnosis.rows.sheet import Sheet
+from provenance._diagnosis.workbench.cells import cell_text, column_cells
+from provenance._diagnosis.workbench.frames import column_roles
+from provenance._diagnosis.workbench.strand import Strand
+from provenance._graph import Graph, Ref, source_name
+from provenance._graph.rowmaps import Flags
+
+_MOST_STEPS, _MOST_VALUES, _LONGEST_STATEMENT = 60, 12, 400
+
+
+class _Stop(NamedTuple):
+    place: int  # in the strand
+    notes: list[str]
+
+
+def path(
+    strand: Strand, unit: int, preferred: Callable[[Ref], Flags], columns: Collection[str], blamed: Ref | None
+) -> Data:
+    """Through a group it follows one member: a `preferred` one, if there is any. `columns` are shown at every step."""
+    graph, stops = strand.case.graph, _stops(strand, unit, preferred)
+    checked = next(iter(stops))
+
+    def importance(ref: Ref) -> int:
+        step = graph.step(ref)
+        if ref in (blamed, checked):
+            return 3
+        if not graph.parents(ref) or stops[ref].notes:
+            return 2
+        if step.inner or step.operation == "view":
+            return -1
+        return int(any(name in columns for name, _ in column_roles(graph, step)))
+
+    refs = [ref for ref in strand.ties if ref in stops and importance(ref) >= 0]
+    kept = set(sorted(refs, key=lambda ref: -importance(ref))[:_MOST_STEPS])
+    steps = [
+        _entry(graph, ref, int(strand.rows[ref][stops[ref].place]), columns, is_whole=ref == checked)
+        | {"notes": stops[ref].notes, "blamed": ref == blamed}
+        for ref in refs
+        if ref in kept
+    ]
+    return {"check": strand.case.symptom.checks[0], "steps": steps, "steps_left_out": len(refs) - len(kept)}
+
+
+def _stops(strand: Strand, unit: int, preferred: Callable[[Ref], Flags]) -> dict[Ref, _Stop]:
+    case, graph = strand.case, strand.case.graph
+    starts = ((frame.ref, case.pairs(frame.ref)) for frame in case.symptom.frames)
+    start, pairs = next((ref, pairs) for ref, pairs in starts if unit in pairs.units)
+    stops = {start: _Stop(int(np.searchsorted(strand.rows[start], pairs.rows[pairs.units == unit][0])), [])}
+    for ref, ties in reversed(strand.ties.items()):
+        if ref not in stops:
+            continue
+        place, notes = stops[ref]
+        row = strand.rows[ref][[place]]
+        for parent, ours, theirs in ties:
+            if len(members := theirs[ours == place]) and not parent.edge.context:
+                member = members[np.argmax(preferred(parent.edge.parent)[members])]
+                stops.setdefault(parent.edge.parent, _Stop(int(member), []))
+                if (size := int(parent.rows.counts(row)[0])) > 1:
+                    notes.append(f"Made from {size:,} rows. The steps above follow one of them.")
+                if not parent.edge.exact:
+                    notes.append("This link was inferred from values or declared, not observed.")
+        for parent in graph.parents(ref) if graph.step(ref).operation == "join" else ():
+            if not parent.rows.counts(row)[0]:
+                notes.append(f"No row on the {'right' if parent.number else 'left'} matched.")
+        if graph.is_broken(ref) and graph.orphans(ref, row)[0]:
+            notes.append("The trail ends here, though the row came from somewhere else.")
+    return stops
+
+
+def _entry(graph: Graph, ref: Ref, row: int, columns: Collection[str], *, is_whole: bool) -> Data:
+    sheet = Sheet(graph, ref, np.array([row]))
+    step, is_source = sheet.step, not graph.parents(ref)
+    roles = dict(column_roles(graph, step))
+    wanted = [*columns, *roles, *read_names(graph, step), *(sheet.keys() if is_source or is_whole else ())]
+    names = sheet.stored([name for name in dict.fromkeys(wanted) if name in sheet.positions][:_MOST_VALUES])
+    values = []
+    for name in names:
+        value = {"name": name, "value": column_cells(sheet, name)[0], "role": roles.get(name)}
+        if (old := _old_value(sheet, name)) and old[0] != value["value"]:
+            value["was"] = old[0]
+        values.append(value)
+    return {
+        "task": graph.task(ref),
+        "operation": "check" if step.operation == "view" else step.operation,
+        "file": step.site.file,
+        "line": step.site.line,
+        "text": step.site.text[:_LONGEST_STATEMENT],
+        "source": source_name(step) if is_source else None,
+        "row": row + step.offset,
+        "values": values,
+    }
+
+
+def _old_value(sheet: Sheet, name: str) -> list[str | None]:
+    """The value that an assignment replaced, if it did and that may be shown."""
+    source = sheet.step.columns[sheet.positions[name]].replaces
+    parent = source and sheet.graph.get(sheet.step.edges[source.edge].parent)
+    if not source or not parent or sheet.is_masked(name) or parent.columns[source.column].masked:
+        return []
+    old = sheet.input(source)
+    return [] if old is None else [cell_text(old.iloc[0])]

@@ -1,0 +1,16 @@
+// The page holds all these modules as one script, with this one last. So names differ between them, and each import takes one line.
+
+import { animateExplanations } from "./explanations.js";
+import { animateFlow } from "./flow.js";
+import { animateActions } from "./marks.js";
+import { followScheme } from "./scheme.js";
+import { data } from "./state.js";
+import { animateTask } from "./task.js";
+
+followScheme();
+animateActions();
+if (data) animateExplanations();
+if (data?.tasks.length) {
+  animateFlow();
+  animateTask();
+}

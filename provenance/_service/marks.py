@@ -1,0 +1,118 @@
+"""Rows that a person marks as wrong after the run, and takes back."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from provenance._diagnosis.rows.sheet import spread_over
+from provenance._diagnosis.workbench.cells import table
+from provenance._diagnosis.workbench.frames import Frame, find_frames, steps_by_task
+from provenance._diagnosis.workbench.lookup import rows_where
+from provenance._errors import InputError, NotFoundError
+from provenance._graph import MARK, Attempt, Graph, Label, Segment, current_marks, current_segments
+from provenance._graph.rowmaps import Flags, Rows
+from provenance._service.runs import read_run
+from provenance._store import Store
+
+CHECK = "marked as wrong"
+_MOST_FOUND = 100
+_changing = threading.Lock()  # a change reads a frame's marks, and stores them all again
+
+
+class Marks:
+    """The marks on one run. A change is stored at once, and counts from the next diagnosis."""
+
+    def __init__(self, store: Store, pipeline: str, run_id: str) -> None:
+        self._store, self._pipeline, self._run_id = store, pipeline, run_id
+        self._graph = Graph(store)
+        segments = current_segments(self._segments())
+        self.frames = find_frames(self._graph, segments, steps_by_task(self._graph, segments))
+
+    def frame(self, frame_id: str) -> Frame:
+        if found := next((frame for frame in self.frames if frame.id == frame_id), None):
+            return found
+        raise NotFoundError("These rows are no longer part of the run: their task ran again. Diagnose the run anew.")
+
+    def frame_with(self, columns: Sequence[str], task: str | None = None, output: str | None = None) -> Frame:
+        """The last frame that has these columns, of that task and under that name if they are given."""
+        named = [frame for frame in self.frames if task in (None, frame.task) and output in (None, frame.name)]
+        if not named:
+            known = ", ".join(f"{frame.name} of {frame.task}" for frame in self.frames) or "none"
+            raise NotFoundError(f"The run has no such task or output. Its outputs: {known}.")
+        for frame in reversed(named):
+            if set(columns) <= set(frame.sheet(np.arange(0)).positions):
+                return frame
+        has = ", ".join(named[-1].sheet(np.arange(0)).positions)
+        raise NotFoundError(
+            f"No output has the columns {', '.join(columns)}. The last, of {named[-1].task}, has {has}."
+        )
+
+    def rows_with(self, frame: Frame, keys: Mapping[str, Sequence[str]]) -> Rows:
+        """A value that finds no row is refused, since it is probably mistyped."""
+        return rows_where(frame, keys, each=True)
+
+    def search(self, frame: Frame, keys: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        """The first rows with these values or, without keys, a sample, as the page shows them."""
+        rows = rows_where(frame, keys) if keys else spread_over(frame.rows, _MOST_FOUND)
+        shown = rows[:_MOST_FOUND]
+        marked = shown[self._stored(frame)[0][shown]]
+        return table(frame, shown, keys) | {"matches": len(rows) if keys else None, "marked": marked.tolist()}
+
+    def mark(self, frame: Frame, rows: Rows, columns: Sequence[str] = ()) -> int:
+        """`columns` hold the wrong values, where that is known. Returns how many rows weren't marked before."""
+        positions = frame.sheet(np.arange(0)).positions
+        if unknown := [name for name in columns if name not in positions]:
+            raise InputError(f"{frame.name} has no column {unknown[0]!r}. It has {', '.join(positions)}.")
+        return self._change(frame, rows, {positions[name] for name in columns}, is_wrong=True)
+
+    def unmark(self, frame: Frame, rows: Rows) -> int:
+        return self._change(frame, rows, set(), is_wrong=False)
+
+    def clear(self) -> int:
+        """Takes back every mark, and returns how many there were."""
+        return sum(self.unmark(frame, np.flatnonzero(self._stored(frame)[0])) for frame in self._marked_frames())
+
+    def _marked_frames(self) -> list[Frame]:
+        targets = {label.target for _, label in current_marks(self._graph, self._segments())}
+        return [frame for frame in self.frames if targets.intersection(frame.parts)]
+
+    def _change(self, frame: Frame, rows: Rows, columns: set[int], *, is_wrong: bool) -> int:
+        if len(rows) and not 0 <= rows.min() <= rows.max() < frame.rows:
+            raise InputError(f"{frame.name} has {frame.rows:,} rows, counted from 0.")
+        with _changing:
+            flags, known = self._stored(frame)
+            before = np.count_nonzero(flags)
+            flags[rows] = is_wrong
+            changed = abs(int(np.count_nonzero(flags) - before))
+            if changed or not columns <= known:
+                self._save(frame, flags, tuple(sorted(known | columns)))
+        return changed
+
+    def _stored(self, frame: Frame) -> tuple[Flags, set[int]]:
+        """Which rows are marked, and in which columns."""
+        flags, columns = np.zeros(frame.rows, dtype=bool), set[int]()
+        starts = dict(zip(frame.parts, frame.starts, strict=False))
+        for segment, label in current_marks(self._graph, self._segments()):
+            if label.target in starts and label.failed:
+                flags[starts[label.target] + np.flatnonzero(self._graph.wrong(segment.id, label)[0])] = True
+                columns.update(label.columns)
+        return flags, columns
+
+    def _save(self, frame: Frame, flags: Flags, columns: tuple[int, ...]) -> None:
+        """Every part gets a label, so that the instances without marks are there to compare with."""
+        attempt = Attempt(self._pipeline, self._run_id, frame.task, entry=MARK)
+        writer, now = self._store.begin(attempt), datetime.now(UTC).isoformat(timespec="milliseconds")
+        labels = tuple(
+            Label(CHECK, part, "rows", int(own.sum()), columns=columns, wrong=writer.put(pa.array(own)), by=MARK)
+            for part, own in zip(frame.parts, np.split(flags, frame.starts[1:-1]), strict=True)
+        )
+        writer.commit(Segment(writer.id, attempt, now, now, {}, labels))
+
+    def _segments(self) -> Sequence[Segment]:
+        return read_run(self._store, self._pipeline, self._run_id).segments

@@ -1,0 +1,64 @@
+"""The pages. They only read the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from provenance._errors import NotFoundError, XrayError
+from provenance._report import html
+from provenance._service import list_runs, pipeline_history
+from provenance._service.runs import Location
+from provenance._store import Store
+from provenance._ui.responses import Response, as_message, as_page, status_of
+
+
+def run_page(
+    store: Location,
+    pipeline: str,
+    run_id: str,
+    *,
+    marks_url: str | None = None,
+    runs_url: str | None = None,
+    notices: Sequence[str] = (),
+) -> Response:
+    """A run's stored report, under these notices. Rows can be marked if `marks_url` leads to `change_marks`."""
+    try:
+        opened = Store.of(store)
+        segments, stored = opened.segments(pipeline, run_id), opened.report(pipeline, run_id)
+    except XrayError as error:
+        return _failure(error, notices)
+    served = {"marks_url": marks_url, "runs_url": runs_url, "notices": list(notices)}
+    if stored is None:
+        text = "This run was captured, and hasn't been diagnosed yet."
+        return as_page(html.page("message.html", title=f"{pipeline} · {run_id}", text=text, served=served))
+    return as_page(html.render(stored.data, served | {"is_stale": stored.data.get("segments") != segments}))
+
+
+def runs_page(
+    store: Location, pipeline: str, *, run_url: Callable[[str], str], home_url: str | None = None
+) -> Response:
+    """A pipeline's latest runs, and the causes that recur in them."""
+    try:
+        history = pipeline_history(Store.of(store), pipeline)
+    except XrayError as error:
+        return _failure(error)
+    return as_page(html.page("runs.html", history=history, run_url=run_url, served={"home_url": home_url}))
+
+
+def pipelines_page(store: Store, pipeline_url: Callable[[str], str], run_url: Callable[[str, str], str]) -> Response:
+    try:
+        latest = {summary.pipeline: summary for summary in reversed(list_runs(None, store))}
+    except XrayError as error:
+        return _failure(error)
+    urls = {"pipeline_url": pipeline_url, "run_url": run_url}
+    return as_page(
+        html.page("pipelines.html", latest=sorted(latest.values()), location=store.files.location, served={}, **urls)
+    )
+
+
+def _failure(error: XrayError, notices: Sequence[str] = ()) -> Response:
+    """An unknown name isn't answered with those that exist, which the reader may have no right to see."""
+    if isinstance(error, NotFoundError):
+        text = "Nothing was captured here yet, or it has expired, or it went to another store."
+        return as_message("Nothing to show", " ".join([*notices, text]), 404)
+    return as_message("The store can't be read", str(error), status_of(error))

@@ -1,0 +1,36 @@
+"""Answers, in no framework's types."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from provenance._errors import InputError, NotFoundError, XrayError
+from provenance._report import html
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+def as_page(text: str, status: int = 200) -> Response:
+    """Only its own site may frame it, so that no other can trick a reader into a click."""
+    policy = f"{html.policy(is_served=True)}; frame-ancestors 'self'"
+    headers = {"Content-Type": "text/html; charset=utf-8", "Content-Security-Policy": policy}
+    return Response(status, _HEADERS | headers, text.encode(errors="backslashreplace"))
+
+
+def as_message(title: str, text: str, status: int) -> Response:
+    return as_page(html.page("message.html", title=title, text=text, served={}), status)
+
+
+def as_json(data: Any, status: int = 200) -> Response:
+    return Response(status, _HEADERS | {"Content-Type": "application/json"}, json.dumps(data).encode())
+
+
+def status_of(error: XrayError) -> int:
+    return 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 503

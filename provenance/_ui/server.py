@@ -1,0 +1,93 @@
+"""The server behind `xray ui`. It has no login: whoever can reach its address can read and mark."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Iterable
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
+from urllib.parse import parse_qsl, urlsplit
+
+from provenance._errors import InputError
+from provenance._store import Store
+from provenance._ui.addresses import pipeline_path, run_path
+from provenance._ui.marking import MAX_BODY, change_marks
+from provenance._ui.pages import pipelines_page, run_page, runs_page
+from provenance._ui.responses import Response, as_json, as_message
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, location: str | None, host: str, port: int, names: Iterable[str] = ()) -> None:
+        """It answers to loopback's names, `host` and `names`. Any other may be a site's that points here."""
+        self.location, self.names = location, {name.lower() for name in (*LOOPBACK, host, *names)}
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            super().__init__((host, port), _Handler)
+        except OSError as error:
+            raise InputError(f"Can't listen on {host}, port {port}: {error.strerror}. Try another --port.") from error
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # HTTPServer would also ask DNS for a name that nothing uses
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        self._send(self._refusal() or self._page())
+
+    def do_POST(self) -> None:
+        self._send(self._refusal() or self._change())
+
+    def log_message(self, format: str, *args: object) -> None:  # noqa: A002 - the base class's name
+        """Requests aren't logged."""
+
+    def _refusal(self) -> Response | None:
+        try:
+            name = urlsplit(f"//{self.headers.get('Host', '')}").hostname
+        except ValueError:
+            name = None
+        if name in self.server.names:
+            return None
+        return as_message("Unknown host", "This server doesn't answer to that name. See --allow-host.", 403)
+
+    def _route(self) -> tuple[str, dict[str, str]]:
+        path, _, query = self.path.partition("?")
+        return path, dict(parse_qsl(query, keep_blank_values=True))
+
+    def _page(self) -> Response:
+        store = Store(self.server.location)  # one for each request, since its caches aren't made for threads
+        match self._route():
+            case "/", _:
+                return pipelines_page(store, pipeline_path, run_path)
+            case "/pipeline", {"pipeline": pipeline}:
+                return runs_page(store, pipeline, run_url=partial(run_path, pipeline), home_url="/")
+            case "/run", {"pipeline": pipeline, "run": run_id}:
+                urls = {"marks_url": run_path(pipeline, run_id), "runs_url": pipeline_path(pipeline)}
+                return run_page(store, pipeline, run_id, marks_url=urls["marks_url"], runs_url=urls["runs_url"])
+        return as_message("No such page", "The list of pipelines is at /.", 404)
+
+    def _change(self) -> Response:
+        length = self.headers.get("Content-Length", "")
+        if not (length.isascii() and length.isdigit() and len(length) < 10 and int(length) <= MAX_BODY):
+            return as_json({"error": f"A request states its length, of up to {MAX_BODY:,} bytes."}, 413)
+        body = self.rfile.read(int(length))
+        match self._route():
+            case "/run", {"pipeline": pipeline, "run": run_id}:
+                return change_marks(self.server.location, pipeline, run_id, headers=dict(self.headers), body=body)
+        return as_json({"error": "No such page."}, 404)
+
+    def _send(self, response: Response) -> None:
+        self.send_response(response.status)
+        for name, value in {**response.headers, "Content-Length": str(len(response.body))}.items():
+            self.send_header(name, value)
+        try:
+            self.end_headers()
+            self.wfile.write(response.body)
+        except ConnectionError:  # the reader went to another page
+            return
