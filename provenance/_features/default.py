@@ -1,7 +1,7 @@
 """The default method: search a sample, then let exact counts over the whole table decide."""
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +31,7 @@ class Found:
     count: Count
 
 
-def search_table(table: Rows, hierarchies: Hierarchies | None) -> tuple[Diagnosis, float]:
+def search_table(table: Rows, hierarchies: Hierarchies | None, causal: Collection[Hashable]) -> tuple[Diagnosis, float]:
     """The diagnosis, and the bits that its features leave to tell which rows are wrong."""
     columns = table.columns if hierarchies is None else [name for levels in hierarchies for name in levels]
     sample = first = draw_sample(table, columns)
@@ -41,7 +41,7 @@ def search_table(table: Rows, hierarchies: Hierarchies | None) -> tuple[Diagnosi
         if not 0 < sample.errors < sample.rows:
             break
         if sample is first and hierarchies is None:
-            new, restating = _first_round(table, sample)
+            new, restating = _first_round(table, sample, causal)
             columns = [name for name in columns if all(name not in predicate.columns for predicate in restating)]
         else:
             new = _round(table, sample, _dimensions(sample, columns, hierarchies), found, sets=hierarchies is None)
@@ -64,10 +64,10 @@ def _with_derived(columns: list[Dimension]) -> list[Dimension]:
     return [*columns, *(derived for column in columns for derived in derived_dimensions(column))]
 
 
-def _first_round(table: Rows, sample: Sample) -> tuple[list[Found], list[Predicate]]:
+def _first_round(table: Rows, sample: Sample, causal: Collection[Hashable]) -> tuple[list[Found], list[Predicate]]:
     """Also settles which columns restate the label."""
     columns = [column_dimension(sample.frame, name, sample.rows) for name in table.columns]
-    restatements = [find_restatement(column, sample) for column in columns]
+    restatements = [None if column.operand.column in causal else find_restatement(column, sample) for column in columns]
     while True:
         searched = [column for column, restated in zip(columns, restatements, strict=True) if not restated]
         found = _round(table, sample, _with_derived(searched), [], sets=True)

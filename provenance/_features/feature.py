@@ -40,9 +40,28 @@ class Diagnosis:
     rows: int
     errors: int
     features: list[Feature] = field(default_factory=list)
-    covered: int = 0  # wrong rows that some feature holds, the minor ones included
+    covered: int = 0  # wrong rows that some feature holds
     restating: list[p.Predicate] = field(default_factory=list)  # these only repeat the label, so weren't searched
     minor: int = 0  # features too slight to list
+
+    def summary(self) -> str:
+        sentences = [self._outcome()]
+        if self.minor:
+            sentences.append(f"{self.minor} slighter {'one is' if self.minor == 1 else 'ones are'} not listed.")
+        if self.restating:
+            sentences.append(f"Set aside as restating the label: {'; '.join(map(str, self.restating))}.")
+        return " ".join(sentences)
+
+    def _outcome(self) -> str:
+        if not self.errors:
+            return f"None of the {self.rows:,} rows is marked wrong."
+        wrong = f"{self.errors:,} of {self.rows:,} rows {'is' if self.errors == 1 else 'are'} wrong"
+        if found := len(self.features):
+            share = "all" if self.covered == self.errors else f"{self.covered:,}"
+            return f"{wrong}. {found:,} {'feature holds' if found == 1 else 'features hold'} {share} of them."
+        if self.errors == self.rows:
+            return f"{wrong}, so there are no right rows to tell them from."
+        return f"{wrong}, with no systematic cause among the columns searched."
 
 
 def terms_of(predicate: p.Predicate) -> tuple[p.Predicate, ...]:

@@ -27,20 +27,22 @@ def find_features(
     *,
     hierarchies: Mapping[str, Sequence[Hashable]] | None = None,
     ignore: Collection[Hashable] = (),
+    causal: Collection[Hashable] = (),
     paper: PaperOptions | None = None,
 ) -> Diagnosis:
     """Diagnoses a pandas or Dask DataFrame. `errors` is a mask by position, or a column's name.
 
-    Columns in `ignore` are never used; it may name some that the frame lacks. `paper` selects the published method.
+    Columns in `ignore` are never used; it may name some that the frame lacks. Those in `causal` are never set
+    aside as restating the label. `paper` selects the published method.
     """
     table = _labelled(frame, errors, ignore)
     levels = None if hierarchies is None else _checked(hierarchies, table.columns)
-    diagnosis = _by_default(table, levels) if paper is None else diagnose_as_published(table, levels, paper)
+    diagnosis = _by_default(table, levels, causal) if paper is None else diagnose_as_published(table, levels, paper)
     return replace(diagnosis, features=sorted(diagnosis.features, key=lambda feature: (-feature.errors, feature.rows)))
 
 
-def _by_default(table: Rows, hierarchies: Hierarchies | None) -> Diagnosis:
-    searched, data_bits = search_table(table, hierarchies)
+def _by_default(table: Rows, hierarchies: Hierarchies | None, causal: Collection[Hashable]) -> Diagnosis:
+    searched, data_bits = search_table(table, hierarchies, causal)
     if hierarchies is None or not _DENSE * searched.rows <= searched.errors < searched.rows:
         return searched
     rival = describe_bottom_up(table, hierarchies)

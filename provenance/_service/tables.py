@@ -54,7 +54,7 @@ def _report(diagnosis: Diagnosis, label: str) -> Report:
             "pipeline": None,
             "run_id": None,
             "status": status,
-            "summary": " ".join([_outcome(diagnosis), *_notes(diagnosis)]),
+            "summary": diagnosis.summary(),
             "checks": [
                 {"name": label, "task": None, "kind": "rows", "rows": diagnosis.rows, "failed": diagnosis.errors}
             ],
@@ -62,25 +62,3 @@ def _report(diagnosis: Diagnosis, label: str) -> Report:
             "features": [feature.to_dict() for feature in diagnosis.features],
         }
     )
-
-
-def _outcome(diagnosis: Diagnosis) -> str:
-    if not diagnosis.errors:
-        return f"None of the {diagnosis.rows:,} rows is marked wrong."
-    wrong = f"{diagnosis.errors:,} of {diagnosis.rows:,} rows {'is' if diagnosis.errors == 1 else 'are'} wrong"
-    if found := len(diagnosis.features) + diagnosis.minor:
-        share = "all" if diagnosis.covered == diagnosis.errors else f"{diagnosis.covered:,}"
-        return f"{wrong}. {found:,} {'feature holds' if found == 1 else 'features hold'} {share} of them."
-    if diagnosis.errors == diagnosis.rows:
-        return f"{wrong}, so there are no right rows to tell them from."
-    return f"{wrong}, with no systematic cause among the columns searched."
-
-
-def _notes(diagnosis: Diagnosis) -> list[str]:
-    notes = []
-    if diagnosis.minor:
-        slightest = "slightest is" if diagnosis.minor == 1 else f"{diagnosis.minor} slightest are"
-        notes.append(f"The {slightest} not listed.")
-    if diagnosis.restating:
-        notes.append(f"Set aside as restating the label: {'; '.join(map(str, diagnosis.restating))}.")
-    return notes
