@@ -18,6 +18,14 @@ def loose_key(attempt: Attempt) -> str:
     return f"loose {attempt.pipeline!r} {attempt.run_id!r}"
 
 
+def output_key(name: str, run_id: str) -> str:
+    """What one run left with its orchestrator under this name. Its pipeline may be another than the reader's."""
+    return f"output {name!r} {run_id!r}"
+
+
 def keys_of(dataset: Dataset, attempt: Attempt) -> list[str]:
-    keys = [loose_key(attempt) if dataset.kind in ("buffer", "object") else name_key(dataset.name)]
-    return [*keys, content_key(dataset.fingerprint)] if dataset.fingerprint else keys
+    if dataset.kind == "output":
+        key = output_key(dataset.name, attempt.run_id)
+    else:
+        key = name_key(dataset.name) if dataset.is_named else loose_key(attempt)
+    return [key, content_key(dataset.fingerprint)] if dataset.fingerprint else [key]

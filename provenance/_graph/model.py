@@ -106,10 +106,10 @@ class Edge:
 class Dataset:
     """Something that rows are read from or written to."""
 
-    kind: Literal["file", "folder", "table", "buffer", "object"]
+    kind: Literal["file", "folder", "table", "buffer", "object", "output"]  # an orchestrator stores an "output"
     name: str  # an absolute path, a URL without credentials, or a description
     fingerprint: str | None = None  # of the content, where it is known
-    part: str | None = None  # a workbook's sheet
+    part: str | None = None  # a workbook's sheet, or an output's partition
     appended: bool = False  # the write kept what was there
     types: tuple[str, ...] = ()  # what kind of values each written column held, to notice a reader changing it
     digests: tuple[str, ...] = ()  # of each column written as text; one that is read back equal isn't stored again

@@ -1,4 +1,4 @@
-"""Labels from the exception that ended a task: a failed `assert`, a `raise` under an `if`, or a refused conversion."""
+"""Labels from checks in plain code: a failed `assert`, a `raise` under an `if`, a refused conversion, or a result."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from types import FrameType
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from provenance._labels.expressions import TABLES, Expression, NotEvaluatedError
 from provenance._labels.origins import Origin
 from provenance._labels.outcome import Outcome, Recorder
 from provenance._labels.quiet import quietly
-from provenance._labels.statements import Scope, entries, names_in, users_depth
+from provenance._labels.statements import Scope, entries, live_entries, names_in, users_depth
 
 _BY = "assert"
 
@@ -34,6 +35,21 @@ def label_exception(error: BaseException, recorder: Recorder) -> None:
         _label(error, recorder, set())
 
 
+def failed_argument(caller: FrameType, keyword: str, by: str, recorder: Recorder) -> list[Outcome]:
+    """The rows that made an argument of the running call false, as in `Result(passed=bad.empty)`. None is recorded."""
+    scope = Scope.of(live_entries(caller))
+    given = [each.value for each in getattr(scope and scope.running, "keywords", ()) if each.arg == keyword]
+    if scope is None or not given:
+        return []
+    with quietly():
+        condition = Expression(given[0], scope)
+        if isinstance((decided := condition.followed()).node, ast.Constant):  # the `if` above it is the check
+            check = _check(decided.scope, decided.node)
+        else:
+            check = _Check(f"{keyword}={scope.line(given[0])}", condition, False)
+        return [replace(outcome, by=by) for outcome in _of_check(check, recorder)] if check else []
+
+
 def _label(error: BaseException, recorder: Recorder, seen: set[int]) -> None:
     if id(error) in seen or not (isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code)):
         return
@@ -43,15 +59,16 @@ def _label(error: BaseException, recorder: Recorder, seen: set[int]) -> None:
     scope = Scope.of(stack[:depth])
     raised = scope is not None and (isinstance(scope.running, ast.Assert | ast.Raise) or isinstance(error, SystemExit))
     if scope is not None and raised:
-        if check := _check(scope):
-            _label_check(check, recorder)
-            _label_complaints(check, recorder)
+        check = _check(scope, scope.running)
+        for outcome in _of_check(check, recorder) if check else ():
+            recorder.record(outcome)
     elif scope is not None:
         with recorder.paused():
             found = conversions.refused(error, [entry.tb_frame for entry in stack[depth:]])
         statement = scope.statement(scope.running)
         name = scope.line(scope.running if hasattr(statement, "body") else statement)
-        _record(recorder, name, scope.site(statement), found)
+        for outcome in _by_frame(name, scope.site(statement), found):
+            recorder.record(outcome)
 
     # An accident while handling an earlier exception says nothing about that one; a deliberate `raise` does.
     for cause in [error.__cause__ or (error.__context__ if raised else None), *getattr(error, "exceptions", ())]:
@@ -59,9 +76,9 @@ def _label(error: BaseException, recorder: Recorder, seen: set[int]) -> None:
             _label(cause, recorder, seen)
 
 
-def _check(scope: Scope) -> _Check | None:
+def _check(scope: Scope, node: ast.AST) -> _Check | None:
     """The innermost condition only: those around it say when to check, not what."""
-    statement = scope.statement(scope.running)
+    statement = scope.statement(node)
     if isinstance(statement, ast.Assert):
         return _Check(f"assert {scope.line(statement.test)}", Expression(statement.test, scope), False)
     for earlier in scope.siblings_before(statement):
@@ -79,7 +96,11 @@ def _check(scope: Scope) -> _Check | None:
     return _Check(name, Expression(branch.test, scope), taken)
 
 
-def _label_check(check: _Check, recorder: Recorder) -> None:
+def _of_check(check: _Check, recorder: Recorder) -> list[Outcome]:
+    return [*_of_condition(check, recorder), *_of_complaints(check)]
+
+
+def _of_condition(check: _Check, recorder: Recorder) -> list[Outcome]:
     condition = check.condition.followed()
     name, scope = check.name, condition.scope
     if scope is not check.condition.scope:  # in a helper such as `require(condition)`, the call is the check
@@ -97,16 +118,16 @@ def _label_check(check: _Check, recorder: Recorder) -> None:
     except NotEvaluatedError:
         if loop or _mentions_a_frame(condition):
             recorder.note_gap(f"`{name}` failed, but finding its rows would mean running the task's code again.")
-        return
-    _record(recorder, name, site, found)
+        return []
+    return _by_frame(name, site, found)
 
 
-def _label_complaints(check: _Check, recorder: Recorder) -> None:
+def _of_complaints(check: _Check) -> Iterator[Outcome]:
     scope = check.condition.scope
     for branch, tests in collected.complaints(check.condition, check.truth):
         with suppress(NotEvaluatedError):
             found = [fault for test in tests for fault in conditions.faults(test, True)]
-            _record(recorder, f"if {scope.line(branch.test)}: ...", scope.site(branch), found)
+            yield from _by_frame(f"if {scope.line(branch.test)}: ...", scope.site(branch), found)
 
 
 def _mentions_a_frame(condition: Expression) -> bool:
@@ -117,7 +138,7 @@ def _mentions_a_frame(condition: Expression) -> bool:
     return False
 
 
-def _record(recorder: Recorder, name: str, site: Site, found: Iterable[Fault]) -> None:
+def _by_frame(name: str, site: Site, found: Iterable[Fault]) -> list[Outcome]:
     """One label for each frame. Rows say more than a failure of the whole table."""
     by_subject: dict[int, Outcome] = {}
     for outcome in (outcome for fault in found for outcome in _outcomes(name, site, fault)):
@@ -132,8 +153,7 @@ def _record(recorder: Recorder, name: str, site: Site, found: Iterable[Fault]) -
                 looked_at=(earlier.looked_at & outcome.looked_at) | wrong,
                 columns=tuple(dict.fromkeys([*earlier.columns, *outcome.columns])),
             )
-    for outcome in by_subject.values():
-        recorder.record(outcome)
+    return list(by_subject.values())
 
 
 def _outcomes(name: str, site: Site, fault: Fault) -> Iterator[Outcome]:

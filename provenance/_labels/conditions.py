@@ -36,6 +36,8 @@ def faults(condition: Expression, truth: bool) -> list[Fault]:
     match condition.node:
         case ast.UnaryOp(ast.Not(), operand):
             return faults(condition.part(operand), not truth)
+        case ast.Call(ast.Name("bool"), [operand]):
+            return faults(condition.part(operand), truth)
         case ast.BoolOp(op, operands) if isinstance(op, ast.Or) == truth:  # each alone would raise
             return _of_each([*map(condition.part, operands)], truth)
         case ast.BoolOp(_, operands):  # all are needed: guards such as `not df.empty` come first, switches anywhere

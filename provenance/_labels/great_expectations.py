@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,14 @@ def observe(recorder: Recorder, validate: Callable[..., Any], args: tuple[Any, .
     with recorder.guard("reading Great Expectations' results"):
         _record(recorder, args[0], args[1] if len(args) > 1 else kwargs["configurations"], results)
     return results
+
+
+def validate_frame(frame: pd.DataFrame, expectations: Iterable[Any]) -> dict[str, bool]:
+    """Whether each expectation holds, by its name. It needs no data context, so the user's stays the current one."""
+    configurations = [copy.deepcopy(expectation.configuration) for expectation in expectations]
+    results = _as_listed(_validate(frame, configurations, {"result_format": "BOOLEAN_ONLY"}), configurations)
+    names = numbered(_name(result.expectation_config) for result in results)
+    return {name: bool(result.success) for name, result in zip(names, results, strict=True)}
 
 
 def _record(recorder: Recorder, validator: Any, configurations: list[Any], results: list[Any]) -> None:
@@ -109,15 +117,20 @@ def _selected(frame: pd.DataFrame, configuration: Any) -> Any:
 
 def _validate_again(frame: pd.DataFrame, configuration: Any) -> Any:
     """The user's result lists 20 rows at most, or none, and by index labels, which may repeat."""
-    from great_expectations.validator.validator import Validator
-
     configuration = copy.deepcopy(configuration)
     for key in (*_CONDITION, "result_format"):
         configuration.kwargs.pop(key, None)
-    configuration.kwargs["batch_id"] = _BY
+    return _validate(frame, [configuration], dict(_EVERY_POSITION))[0]
+
+
+def _validate(frame: pd.DataFrame, configurations: list[Any], result_format: dict[str, Any]) -> Any:
+    from great_expectations.validator.validator import Validator
+
+    for configuration in configurations:
+        configuration.kwargs["batch_id"] = _BY
     validator = Validator(execution_engine=_engine(frame))
     validator.metrics_calculator.show_progress_bars = False
-    return validator.graph_validate([configuration], {"result_format": dict(_EVERY_POSITION)})[0]
+    return validator.graph_validate(configurations, {"result_format": result_format})
 
 
 def _engine(frame: pd.DataFrame) -> Any:

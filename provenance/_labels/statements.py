@@ -52,6 +52,14 @@ def entries(traceback: TracebackType | None) -> list[TracebackType]:
     return found
 
 
+def live_entries(frame: FrameType | None) -> list[TracebackType]:
+    """The same, for code that is still running."""
+    traceback = None
+    while frame is not None:
+        traceback, frame = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno or 0), frame.f_back
+    return entries(traceback)
+
+
 @dataclass
 class Scope:
     """One frame of a traceback, with its source."""

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from provenance._graph import Attempt, Graph, Label, Segment, trace
+from provenance._graph import Attempt, Graph, Label, Ref, Segment, trace
 from provenance._graph.values import encode
 from provenance._labels.outcome import Outcome
 from provenance._session.guard import Guard
@@ -40,6 +40,7 @@ class Task:
         self.store, self._attempt, self._guard = store, attempt, guard
         self._writer, self._started = store.begin(attempt), _now()
         self._labels: list[tuple[Label, Node, list[pa.Array]]] = []
+        self.failed: list[tuple[str, Ref | None]] = []  # each failed check, and the `space` of its rows
         self.passed_on: int | None = None  # the id() of an exception that a task inside this one has labelled
         run = (store.files.url(""), attempt.pipeline, attempt.run_id)
         self.tracer = Tracer(attempt, self._writer, run, settings, guard)
@@ -127,6 +128,8 @@ class Task:
 
     def _add(self, label: Label, node: Node, arrays: list[pa.Array]) -> None:
         self._labels.append((label, node, arrays))
+        if label.failed:
+            self.failed.append((label.check, node.space))
 
     def _stored(self, writer: SegmentWriter, label: Label, node: Node, arrays: list[pa.Array]) -> Label:
         if label.kind != "missing":

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import time
+import math
+import re
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from provenance._tracing.tracer import Tracer
 
 _MAX_FOLDER_FILES = 256
 _CLOCK_SLACK = 2.0  # seconds: some file systems round their times
+_STARTED_TO = 0.001  # seconds: how finely a segment records its start
 
 
 class Write(NamedTuple):
@@ -44,7 +46,7 @@ def register(tracer: Tracer, node: Node) -> None:
     assert node.dataset is not None
     tracer.keep(node)
     for key in keys_of(node.dataset, tracer.attempt):
-        write = Write(node, node.dataset, tracer.attempt, time.time() - _CLOCK_SLACK)
+        write = Write(node, node.dataset, tracer.attempt, tracer.began)
         tracer.notes.setdefault(f"ours {key}", []).append(write)
 
 
@@ -54,7 +56,7 @@ def producer(
     """The write of exactly this content, and whether it is certain that no other write of it is the one."""
     if dataset.fingerprint is None:
         return None
-    writes = _writes(tracer, content_key(dataset.fingerprint))
+    writes = writes_under(tracer, content_key(dataset.fingerprint))
     writes = [write for write in writes if dataset.part is None or write.dataset.part == dataset.part]
     if dataset.kind == "file":
         if named := [write for write in writes if write.dataset.name == dataset.name]:
@@ -75,7 +77,7 @@ def producer(
 
 def sheet_name(tracer: Tracer, workbook: Dataset, number: int) -> str:
     """The name of a workbook's n-th sheet, if its writing was captured."""
-    writes = _writes(tracer, content_key(workbook.fingerprint)) if workbook.fingerprint else []
+    writes = writes_under(tracer, content_key(workbook.fingerprint)) if workbook.fingerprint else []
     names = list(
         dict.fromkeys(w.dataset.part for w in reversed(writes) if w.node.ref.segment == writes[0].node.ref.segment)
     )
@@ -85,7 +87,7 @@ def sheet_name(tracer: Tracer, workbook: Dataset, number: int) -> str:
 def contents(tracer: Tracer, name: str) -> list[Node]:
     """The writes that make up a table, a folder or an appended file: those since it was last replaced."""
     parts = []
-    for write in _writes(tracer, name_key(name)):
+    for write in writes_under(tracer, name_key(name)):
         parts.append(write.node)
         if not write.dataset.appended:
             break
@@ -97,6 +99,8 @@ def pieces(tracer: Tracer, dataset: Dataset) -> list[Node]:
     parts = contents(tracer, dataset.name) if dataset.kind in ("file", "folder") else []
     if dataset.kind != "folder":
         return parts if parts and parts[-1].dataset and parts[-1].dataset.fingerprint is None else []
+    whole = re.sub(r"(/[^/]+=[^/]*)+/?$", "", dataset.name)  # one partition of a folder that was written whole
+    parts = parts or contents(tracer, whole)
     if parts or "://" in dataset.name:
         return parts
     files = sorted(islice((path for path in Path(dataset.name).rglob("*") if path.is_file()), _MAX_FOLDER_FILES))
@@ -104,8 +108,8 @@ def pieces(tracer: Tracer, dataset: Dataset) -> list[Node]:
     return [node for file, node in written if node.dataset and node.dataset.fingerprint == file_fingerprint(file)]
 
 
-def loose(tracer: Tracer) -> list[Node]:
-    """What this run handed on as buffers or Python objects, newest first."""
+def loose(tracer: Tracer, before: float = math.inf) -> list[Node]:
+    """What this run handed on as buffers or Python objects, newest first, from tasks that began before that time."""
     key = loose_key(tracer.attempt)
     if key not in tracer.notes:  # upstream tasks ended before this one began, so one look is enough
         # Other tries and other map indexes of this task are no source of its rows.
@@ -114,14 +118,16 @@ def loose(tracer: Tracer) -> list[Node]:
             for write in _stored(tracer, key)
             if write.attempt.task != tracer.attempt.task or write.attempt.entry == tracer.attempt.entry
         ]
-    return [write.node for write in (*reversed(tracer.notes.get(f"ours {key}", ())), *tracer.notes[key])]
+    writes = (*reversed(tracer.notes.get(f"ours {key}", ())), *tracer.notes[key])
+    return [write.node for write in writes if write.after + _STARTED_TO < before]
 
 
 def _same_run(tracer: Tracer, write: Write) -> bool:
     return (write.attempt.pipeline, write.attempt.run_id) == (tracer.attempt.pipeline, tracer.attempt.run_id)
 
 
-def _writes(tracer: Tracer, key: str) -> list[Write]:
+def writes_under(tracer: Tracer, key: str) -> list[Write]:
+    """Newest first."""
     return [*reversed(tracer.notes.get(f"ours {key}", ())), *_stored(tracer, key)]
 
 

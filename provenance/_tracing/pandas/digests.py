@@ -36,5 +36,7 @@ def table_digest(names: Iterable[str], columns: Iterable[Any]) -> str:
     return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
 
 
-def frame_digest(frame: pd.DataFrame) -> str:
+def frame_digest(frame: pd.DataFrame | pd.Series) -> str:
+    if frame.ndim == 1:
+        return table_digest([str(frame.name)], [column_of(frame._mgr, 0)])
     return table_digest(names_of(frame.columns), (column_of(frame._mgr, p) for p in range(frame.shape[1])))

@@ -20,6 +20,9 @@ from provenance._tracing.pandas.tags import tag_of
 from provenance._tracing.tracer import Tracer
 
 _MAX_DEPTH = 4
+# Keys of a tracer's notes, while an orchestrator is at work. If it pickles, `outputs.py` takes over.
+STORING = "storing"  # the frames
+LOADING = "loading"  # the function that links a frame
 
 
 def export(tracer: Tracer, frame: Any, name: str) -> None:
@@ -52,11 +55,15 @@ def recognise(tracer: Tracer, frame: Any, dataset: Dataset) -> bool:
 
 
 def pickled(tracer: Tracer, _: Any, frame: Any) -> None:
-    export(tracer, frame, "a pickle")
+    if not any(frame is output for output in tracer.notes.get(STORING, ())):
+        export(tracer, frame, "a pickle")
 
 
 def unpickled(tracer: Tracer, _: None, frame: Any, state: Any) -> None:
-    receive(tracer, frame, "a pickle")
+    if link := tracer.notes.get(LOADING):
+        link(frame)
+    else:
+        receive(tracer, frame, "a pickle")
 
 
 def to_arrow(tracer: Tracer, _: Any, df: Any, *__: Any, **___: Any) -> None:

@@ -1,0 +1,110 @@
+"""A captured task whose orchestrator loads its inputs, stores its outputs, and is told its checks' results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from types import FrameType
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import pandas as pd
+
+from provenance._graph import Ref
+from provenance._labels import Outcome, failed_argument
+from provenance._session.task import Task
+from provenance._tracing.pandas import outputs, serialised
+from provenance._tracing.pandas.cells import Frame
+from provenance._tracing.pandas.tags import tag_of
+
+_BY = "check"
+
+
+class Evidence(NamedTuple):
+    """What the code that made a check's result shows, noted while that code is still running."""
+
+    faults: list[Outcome]
+    last_frame: Frame | None
+
+
+class Managed:
+    """Inputs and outputs go by the orchestrator's names. Nothing that goes wrong here reaches the caller."""
+
+    def __init__(self, task: Task, place: outputs.Place) -> None:
+        self._task, self._place = task, place
+        self._frames: WeakValueDictionary[str, Frame] = WeakValueDictionary()
+        self._spaces: dict[str, set[Ref | None]] = {}
+        self._results: set[str] = set()
+
+    @contextmanager
+    def loading(self, name: str, runs: Callable[[], Iterable[str]]) -> Iterator[Callable[[Any], None]]:
+        """Yields the function to call with what was loaded. `runs` lists the runs that made it."""
+        load = outputs.Load(self._task.tracer, name, runs, self._place)
+
+        def loaded(value: Any) -> None:
+            for frame in self._frames_in(value):
+                with self._task.guard("linking an input"), self._task.paused():
+                    load.finished(frame)
+                    self._remember(name, frame)
+
+        with self._noting(serialised.LOADING, load.unpickled):
+            yield loaded
+
+    @contextmanager
+    def storing(self, name: str, partition: str | None, value: Any) -> Iterator[None]:
+        """The output counts as written only if the block ends well."""
+        frames = self._frames_in(value)
+        with self._noting(serialised.STORING, frames):
+            yield
+        for frame in frames:
+            with self._task.guard("noting an output"), self._task.paused():
+                outputs.stored(self._task.tracer, frame, name, partition, self._place)
+                self._remember(name, frame)
+
+    def examine(self, caller: FrameType, keyword: str, *, passed: bool) -> Evidence:
+        """`caller` is in the middle of a call that makes a check's result, and gave `passed` under `keyword`."""
+        with self._task.guard("looking for the rows that a check is about"):
+            if not passed:
+                return Evidence(failed_argument(caller, keyword, _BY, self._task), None)
+            frames = [value for value in caller.f_locals.values() if isinstance(value, pd.DataFrame)]
+            return Evidence([], frames[-1] if frames else None)
+        return Evidence([], None)
+
+    def judge(self, check: str, name: str, evidence: Evidence | None, *, passed: bool) -> None:
+        """Label a check of the named input or output. If its rows are unknown, the table fails as a whole."""
+        faults, last_frame = evidence or Evidence([], None)
+        frame = self._frames.get(name, last_frame)
+        is_labelled = any(failed not in self._results for failed, _ in self._task.failed)  # as by a validator
+        self._results.add(check)
+        with self._task.guard("labelling"):
+            for fault in faults:
+                self._task.record(replace(fault, check=check))
+            if faults or (is_labelled and not passed):
+                return
+            if frame is not None:
+                self._task.record(Outcome(check, frame, not passed, _BY))
+            elif not passed:
+                self._task.note_gap(f"{check} failed, but not on a frame that was captured, so its rows are unknown.")
+
+    def failed(self, name: str | None = None) -> list[str]:
+        """The checks that failed: all of them, or those on the rows of this input or output."""
+        return [check for check, space in self._task.failed if name is None or space in self._spaces.get(name, ())]
+
+    def _frames_in(self, value: Any) -> list[Frame]:
+        if not self._task.tracer.active:
+            return []
+        return [value] if isinstance(value, pd.Series) else list(serialised.frames_in(value))
+
+    def _remember(self, name: str, frame: Frame) -> None:
+        self._frames[name] = frame
+        if tag := tag_of(self._task.tracer, frame._mgr):
+            self._spaces.setdefault(name, set()).add(tag.node.space)
+
+    @contextmanager
+    def _noting(self, key: str, value: object) -> Iterator[None]:
+        self._task.tracer.notes[key] = value
+        try:
+            yield
+        finally:
+            self._task.tracer.notes.pop(key, None)
