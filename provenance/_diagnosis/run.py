@@ -63,7 +63,8 @@ def explain_run(
     ranked = _one_per_cause(findings)
     explored = tasks_and_workbench(graph, segments, checks, cases, [told[id(finding)] for finding in ranked])
     blanks += [gap_entry(problem) for problem in graph.problems.values()]
-    status, summary = _status(checks, segments, ranked, has_blanks=bool(blanks))
+    has_lost_tasks = any(gap.kind == "lost" for segment in segments for gap in segment.gaps)
+    status, summary = _status(checks, segments, ranked, has_blanks=bool(blanks) or has_lost_tasks)
     return {
         "format": 1,
         "pipeline": pipeline,
