@@ -7,19 +7,19 @@ Closing callbacks and listeners race with the next task, so lineage is saved bef
 
 from __future__ import annotations
 
-import logging
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from pluggy import HookimplMarker
 
+from xray_airflow._guard import Clock, guard
+from xray_airflow._kinds import is_traced
 from xray_airflow._settings import is_on, open_store
 
-log = logging.getLogger(__name__)
+DIAGNOSIS = "X-Ray"
+"""The operator name of a diagnosis task. Subclasses inherit it, and the API server sees it."""
 
 _ENTRIES = ("execute", "resume_execution")
 # Airflow steers tasks with these. They are no failures: `if df.empty: raise AirflowSkipException` isn't a check.
@@ -37,8 +37,9 @@ _SIGNALS = {
 class Watch(NamedTuple):
     """A DAG's settings. They ride on its diagnosis task, since an unmapped operator keeps no attribute of ours."""
 
-    store: str | os.PathLike[str] | None
+    store: str | None
     mask: tuple[str, ...]
+    values: bool
     placed: bool  # `watch` made the diagnosis task, and so chooses its upstream tasks
 
     @classmethod
@@ -51,7 +52,7 @@ class Watch(NamedTuple):
 
 def prepare_for_execution(task: Any) -> Any:
     """Stands in for the operator's method of this name, which the task runner calls just before the listeners."""
-    with _guard():
+    with guard("capture this task"):
         from airflow.sdk.execution_time import task_runner
 
         task_runner.get_listener_manager().add_listener(sys.modules[__name__])  # type: ignore[attr-defined, no-untyped-call]
@@ -61,9 +62,9 @@ def prepare_for_execution(task: Any) -> Any:
 @HookimplMarker("airflow")
 def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
     task = task_instance.task
-    with _guard():
+    with guard("capture this task"):
         settings = Watch.of(task.dag)
-        if settings is None or "_xray_watch" in vars(task) or is_on("XRAY_DISABLED"):
+        if settings is None or task.operator_name == DIAGNOSIS or not is_traced(task) or is_on("XRAY_DISABLED"):
             return
         from provenance._session import captured_task
 
@@ -75,8 +76,10 @@ def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
             task_instance.task_id,
             store=open_store(settings.store),
             mask=settings.mask,
+            values=settings.values,
             number=task_instance.try_number,
             map_index=None if map_index is None or map_index < 0 else map_index,
+            partition=partition_of(task_instance.get_template_context()),
         )
         own = {name: vars(task)[name] for name in _ENTRIES if name in vars(task)}
         vars(task).update({name: partial(_run, task, own, name, capture) for name in _ENTRIES})
@@ -88,10 +91,13 @@ def _run(task: Any, own: dict[str, Any], entry: str, capture: Callable[[], Any],
         vars(task).pop(name, None)
     vars(task).update(own)
 
+    clock = Clock(task)
+    clock.stop()
     with capture() as captured:
         captured.received([getattr(task, field, None) for field in task.template_fields])
         try:
-            result = getattr(task, entry)(*args, **kwargs)
+            with clock.running():
+                result = getattr(task, entry)(*args, **kwargs)
         except BaseException as error:
             if _SIGNALS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
                 raise
@@ -102,11 +108,5 @@ def _run(task: Any, own: dict[str, Any], entry: str, capture: Callable[[], Any],
     raise signal
 
 
-@contextmanager
-def _guard() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        if is_on("XRAY_STRICT"):
-            raise
-        log.warning("pipeline-xray can't capture this task, which runs as usual.", exc_info=True)
+def partition_of(context: Any) -> str | None:
+    return getattr(context["dag_run"], "partition_key", None)

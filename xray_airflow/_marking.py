@@ -12,6 +12,8 @@ from airflow.listeners import hookimpl
 from airflow.utils.state import DagRunState, State, TaskInstanceState
 from sqlalchemy.orm import object_session
 
+from xray_airflow._capture import DIAGNOSIS
+
 
 @hookimpl
 def on_dag_run_failed(dag_run: Any, msg: str) -> None:
@@ -27,7 +29,7 @@ def _end(dag_run: Any, state: DagRunState) -> None:
     session = object_session(dag_run)
     unfinished = [ti for ti in dag_run.get_task_instances(session=session) if ti.state not in State.finished]
     # With a teardown of the user's own still to run, the run goes on, as it would without us.
-    if unfinished and all(ti.operator == "DiagnosisOperator" for ti in unfinished):
+    if unfinished and all(ti.operator_name == DIAGNOSIS for ti in unfinished):
         for diagnosis in unfinished:
             diagnosis.set_state(TaskInstanceState.SKIPPED, session=session)
         dag_run.set_state(state)

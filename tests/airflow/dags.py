@@ -1,28 +1,42 @@
 """Airflow DAGs of many shapes. Each exists twice: as NAME, which is watched, and as NAME_plain, which isn't."""
 
 import copy
+import os
+import sqlite3
 import sys
+import time
 from datetime import timedelta
+from pathlib import Path
 
 import pandas as pd
+from airflow.providers.common.sql.hooks.sql import DbApiHook
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.python import PythonOperator
+from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
+from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
-from airflow.sdk import DAG, BaseOperator, TaskGroup, task
+from airflow.sdk import DAG, BaseOperator, TaskGroup, get_parsing_context, task, task_group
 from airflow.sdk.exceptions import AirflowSkipException
 
+import provenance
 import xray_airflow
 
+HOME = Path(os.environ["AIRFLOW_HOME"])
+ONLY = os.environ.get("ONLY_DAG") or get_parsing_context().dag_id
 SHAPES = {}
 
 
-def shape(mask=(), **options):
+def shape(watch=None, **options):
+    """Each task and each `dag.test()` parses this file anew, so then it holds only the DAG in question."""
+
     def define(build):
-        name = build.__name__
-        for dag_id in (f"{name}_plain", name):
-            with DAG(dag_id, **options) as dag:
-                build()
-            SHAPES[dag_id] = dag
-        xray_airflow.watch(dag, mask=mask)
+        for dag_id in (f"{build.__name__}_plain", build.__name__):
+            if ONLY in (None, dag_id):
+                with DAG(dag_id, **options) as dag:
+                    build()
+                SHAPES[dag_id] = dag if dag_id.endswith("_plain") else xray_airflow.watch(dag, **watch or {})
 
     return define
 
@@ -55,17 +69,32 @@ def check(frame):
     assert frame.rate.notna().all()
 
 
-@shape(mask=["email"])
+@shape({"mask": ["email"]})
 def xcom_frames():
     check(price(orders())) >> fine()
 
 
+@task
+def gather(frames):
+    return pd.concat(list(frames), ignore_index=True)
+
+
+@shape({"values": False})
+def no_values():
+    check(price(orders()))
+
+
+@shape()
+def mapped_group():
+    @task_group
+    def batch(first):
+        check(price(orders(first)))
+
+    batch.expand(first=[0, 200])
+
+
 @shape()
 def mapped():
-    @task
-    def gather(frames):
-        return pd.concat(list(frames), ignore_index=True)
-
     check(gather(price.expand(frame=orders.expand(first=[0, 200]))))
 
 
@@ -125,6 +154,11 @@ def branched():
 
 
 @shape()
+def no_branch():
+    task.branch(lambda: None, task_id="choose")() >> fine()
+
+
+@shape()
 def short_circuit_beside_a_failure():
     task.short_circuit(lambda: False, task_id="stop")() >> fine()
     broken()
@@ -134,6 +168,18 @@ def short_circuit_beside_a_failure():
 def failed_setup():
     setup = broken()
     setup >> fine() >> fine().as_teardown(setups=setup)
+
+
+@shape()
+def work_between_setup_and_teardown():
+    setup, frame = fine(), orders()
+    setup >> frame
+    check(price(frame)) >> fine().as_teardown(setups=setup)
+
+
+@shape()
+def failed_teardown():
+    fine() >> broken().as_teardown(on_failure_fail_dagrun=True)
 
 
 @shape()
@@ -155,6 +201,139 @@ def marked():
     never() >> fine()
 
 
+@shape()
+def sensors():
+    @task.sensor(poke_interval=0)
+    def complete(frame):
+        check.function(frame)
+        return True
+
+    EmptyOperator(task_id="start") >> TimeDeltaSensor(task_id="time", delta=timedelta(0)) >> complete(price(orders()))
+
+
+@shape()
+def untraceable():
+    @task.external_python(python=sys.executable, expect_airflow=False)
+    def elsewhere():
+        pass
+
+    class Report(BashOperator):
+        def execute(self, context):
+            orders.function().to_csv(HOME / "report.csv")
+
+    class Memory(DbApiHook):
+        conn_name_attr = "conn_id"
+
+        def get_conn(self):
+            return sqlite3.connect(":memory:")
+
+    class Query(SQLExecuteQueryOperator):
+        def get_db_hook(self):
+            return Memory(conn_id="memory")
+
+    sql = Query(task_id="sql", sql="select 1")
+    frame = orders()
+    sql >> elsewhere() >> frame >> [Report(task_id="own", bash_command=""), check(price(frame))]
+    frame >> BashOperator.partial(task_id="shell").expand(bash_command=["true", "false"])
+
+
+@shape()
+def unshared():
+    def own_disk(context):
+        os.environ["AIRFLOW__XRAY__STORE"] += "-of-another-worker"
+
+    def usual_disk(context):
+        os.environ["AIRFLOW__XRAY__STORE"] = os.environ["AIRFLOW__XRAY__STORE"].removesuffix("-of-another-worker")
+
+    check(price.override(on_success_callback=usual_disk)(orders.override(on_success_callback=own_disk)(first=1000)))
+
+
+@shape()
+def producer():
+    task(lambda frame: frame.to_parquet(HOME / "priced.parquet"), task_id="save")(price(orders()))
+
+
+@shape()
+def consumer():
+    task(lambda: check.function(pd.read_parquet(HOME / "priced.parquet")), task_id="load")()
+
+
+@shape()
+def files():
+    @task
+    def private():
+        orders.function().to_csv(HOME / "orders.csv", index=False)
+
+    @task
+    def convert(part):
+        price.function(pd.read_csv(HOME / "orders.csv")).to_parquet(HOME / f"part{part}.parquet")
+
+    load = task(lambda: check.function(pd.read_parquet(HOME / "part0.parquet")), task_id="load")
+    private() >> convert.expand(part=[0, 1]) >> load()
+
+
+def _gated(wrong):
+    @task
+    def soft_check(frame):
+        provenance.label(frame, wrong(frame), check="rate is set", complete=True)
+
+    soft_check(price(orders())) >> xray_airflow.DiagnosisOperator(fail_on_findings=True) >> fine()
+
+
+@shape(default_args={"retries": 2})
+def gate_shut():
+    _gated(lambda frame: frame.rate.isna())
+
+
+@shape()
+def gate_open():
+    _gated(lambda frame: frame.id.isna())
+
+
+@shape()
+def slow_store():
+    @task(execution_timeout=timedelta(seconds=3))
+    def quick():
+        from provenance._store import SegmentWriter
+
+        def slowly(*arguments, commit=SegmentWriter.commit):
+            SegmentWriter.commit = commit
+            time.sleep(3.5)
+            commit(*arguments)
+
+        SegmentWriter.commit = slowly
+
+    quick() >> task(lambda: time.sleep(60), task_id="slow", execution_timeout=timedelta(seconds=0.2))()
+
+
+@shape({"store": "s3://lake@lake/airflow"})
+def on_s3():
+    check(price(orders()))
+
+
+@shape()
+def ends_from_trigger():
+    DateTimeSensorAsync(task_id="wait", target_time="2020-01-01", end_from_trigger=True)
+
+
+@shape({"store": HOME / "own store"})
+def scheduled():
+    """Under a scheduler. The file `broken` makes `price` raise, and the file `go` ends the wait."""
+
+    @task.sensor(mode="reschedule", poke_interval=2)
+    def wait():
+        return (HOME / "go").exists()
+
+    @task(task_id="price")
+    def price_or_raise(frame):
+        if (HOME / "broken").exists():
+            raise OSError
+        return price.function(frame)
+
+    [check(price_or_raise(gather(orders.expand(first=[0, 200])))), wait()] >> fine()
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
+        os.environ["ONLY_DAG"] = name
         SHAPES[name].test()

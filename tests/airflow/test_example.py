@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import provenance
-from tests.airflow.deployment import EXAMPLES
+from example_dags.local_airflow import EXAMPLES
 
 
 def essence(report):
@@ -45,6 +45,6 @@ def other_fault(deployment):
 
 
 def test_another_fault_gives_another_finding(deployment, other_fault):
-    deployment.python("-c", "from other.other import dag; dag.test()")
+    deployment.python("-c", "from other.other import dag; dag.test()", ONLY_DAG="other")
     (finding,) = provenance.load_report("other", store=deployment.store).to_dict()["findings"]
     assert (finding["task"], finding["predicate"]["text"]) == ("add_airlines", "carrier = 'VX'")

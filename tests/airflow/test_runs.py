@@ -8,21 +8,29 @@ from provenance._store import Store
 STATES = {
     "xcom_frames": "failed",
     "mapped": "failed",
+    "mapped_group": "failed",
     "classic": "failed",
     "retried": "success",
     "skipped": "success",
     "deferred": "failed",
+    "sensors": "failed",
+    "untraceable": "failed",
     "branched": "success",
+    "no_branch": "success",
     "short_circuit_beside_a_failure": "failed",
     "failed_setup": "failed",
+    "work_between_setup_and_teardown": "failed",
+    "failed_teardown": "failed",
     "failure_handled": "success",
     "fail_fast": "success",  # Airflow skips the leaf, and goes by leaves
 }
+WATCHED_ONLY = ["no_values", "unshared", "producer", "consumer", "gate_shut", "gate_open", "slow_store"]
 
 
 @pytest.fixture(scope="module")
 def ran(deployment):
-    deployment.python("scenarios.py", *(name + suffix for name in STATES for suffix in ("", "_plain")))
+    twins = [name + suffix for name in STATES for suffix in ("", "_plain")]
+    deployment.test(*twins, *WATCHED_ONLY, AIRFLOW_CONN_MEMORY="generic://")
     return deployment
 
 
@@ -40,13 +48,24 @@ def test_every_state_equals_that_without_us(ran, name):
 
 @pytest.mark.parametrize(
     ("name", "task", "rows"),
-    [("xcom_frames", "price", 20), ("mapped", "price", 40), ("classic", "price", 20), ("deferred", "wait", 20)],
+    [
+        ("xcom_frames", "price", 20),
+        ("mapped", "price", 40),
+        ("mapped_group", "batch.price", 40),
+        ("classic", "price", 20),
+        ("deferred", "wait", 20),
+        ("sensors", "price", 20),
+        ("untraceable", "price", 20),
+        ("work_between_setup_and_teardown", "price", 20),
+        ("consumer", "price", 20),
+    ],
 )
 def test_a_failed_assert_is_traced_across_tasks(ran, name, task, rows):
     finding = report(ran, name)["findings"][0]
     assert (finding["task"], finding["step"]["operation"]) == (task, "join")
     assert finding["predicate"]["text"] == "currency = 'CHF'"
     assert finding["counts"]["selected_failing"] == rows
+    assert finding.get("pipeline") == ("producer" if name == "consumer" else None)  # other DAGs hold equal frames
 
 
 def test_a_retry_supersedes_the_failure_before_it(ran):
@@ -69,14 +88,69 @@ def test_masked_values_stay_out_of_the_report(ran):
     assert "person3@example.org" not in str(report(ran, "xcom_frames"))
 
 
-def test_the_findings_are_in_xcom(ran):
-    ((text,),) = ran.rows("select value from xcom where dag_id = 'classic' and task_id = 'xray_diagnosis'")
-    assert "currency = 'CHF'" in text
+def test_no_values_are_stored_if_so_asked(ran):
+    assert report(ran, "no_values")["checks"][0]["failed"] == 20
+    assert "person3@example.org" not in provenance.load_report("no_values", store=ran.store).to_html()
 
 
-def test_a_store_that_cannot_be_used_changes_no_state(ran, monkeypatch):
-    monkeypatch.delitem(ran.environment, "XRAY_STRICT")
-    monkeypatch.setitem(ran.environment, "AIRFLOW__XRAY__STORE", str(ran.home / "airflow.cfg" / "below a file"))
-    before = ran.states("retried")
-    assert "pipeline-xray" in ran.python("scenarios.py", "retried")
-    assert ran.states("retried") == before
+def test_a_cause_in_another_dag_names_that_run(ran):
+    finding = report(ran, "consumer")["findings"][0]
+    assert (finding["pipeline"], finding["run_id"]) == ("producer", ran.latest("producer"))
+
+
+def test_tasks_that_cannot_be_traced_show_as_such_also_in_a_later_diagnosis(ran):
+    for data in (report(ran, "untraceable"), provenance.diagnose("untraceable", store=ran.store).to_dict()):
+        tasks = {task["name"]: task for task in data["tasks"]}
+        assert {
+            name: task["untraced"].partition("its work ")[2] for name, task in tasks.items() if task.get("untraced")
+        } == {
+            "sql": "in a database, which isn't traced.",
+            "elsewhere": "in another Python environment, which isn't traced.",
+            "shell": "in a shell, which isn't traced.",
+        }
+        assert [tasks[name]["upstream"] for name in ("elsewhere", "orders")] == [["sql"], ["elsewhere"]]
+        assert tasks["own"]["steps"]
+        assert data["status"] == "explained"
+
+
+def test_tasks_without_data_are_neither_captured_nor_missed(ran):
+    assert {task["name"] for task in report(ran, "sensors")["tasks"]} == {"orders", "price", "complete"}
+    assert report(ran, "sensors")["gaps"] == []
+
+
+def test_a_worker_that_does_not_share_the_store_is_named(ran):
+    data = report(ran, "unshared")
+    assert data["status"] == "incomplete"
+    assert [gap["task"] for gap in data["gaps"] if "doesn't share that store" in gap["reason"]] == ["price"]
+    assert "doesn't share that store" in ran.xcoms("unshared")["return_value"]
+
+
+def test_xcom_holds_what_an_alert_needs(ran):
+    xcoms = ran.xcoms("classic")
+    stored = provenance.load_report("classic", store=ran.store)
+    assert xcoms["return_value"] == f"{stored}\n\nReport: {ran.url}{xcoms['_link_ReportLink']}"
+    assert xcoms["status"] == "explained"
+
+
+def test_a_gate_fails_on_findings_and_only_then(ran):
+    state, tasks = ran.states("gate_shut")
+    assert (state, tasks["soft_check"], tasks["xray_gate"]) == ("failed", "success", "failed")
+    assert (tasks["fine"], tasks["xray_diagnosis"]) == ("upstream_failed", "success")
+    assert "currency = 'CHF'" in ran.xcoms("gate_shut", "xray_gate")["return_value"]
+    assert set(ran.states("gate_open")[1].values()) == {"success"}
+
+
+def test_saving_does_not_count_towards_a_timeout_and_the_task_does(ran):
+    assert ran.states("slow_store")[1] == {"quick": "success", "slow": "failed", "xray_diagnosis": "success"}
+    assert "AirflowTaskTimeout" in report(ran, "slow_store")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("store", "told"),
+    [("airflow.cfg/below a file", "Not a directory"), ("s3://unknown@lake/airflow", "connection 'unknown'")],
+)
+def test_a_store_that_cannot_be_used_changes_no_state(ran, store, told):
+    before = ran.states("skipped")
+    location = store if "://" in store else str(ran.home / store)
+    assert told in ran.test("skipped", XRAY_STRICT=None, AIRFLOW__XRAY__STORE=location)
+    assert ran.states("skipped") == before

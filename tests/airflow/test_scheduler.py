@@ -1,53 +1,196 @@
-"""Under a real scheduler each task has a process of its own, so nothing but the store can carry lineage."""
+"""A real scheduler, API server and LocalExecutor, with the FAB auth manager.
+
+Each task has a process of its own here, so nothing but the store can carry lineage. The tests share a few runs, and
+those that change one come last.
+"""
+
+import html
+import json
+import re
+from urllib.parse import quote
 
 import pytest
 
 import provenance
-from tests.airflow.deployment import wait_for
+
+RUN = "a+b & <c>"
+REPORT = f"/xray/dags/scheduled/report?run_id={quote(RUN, safe='')}"
+MARKS = REPORT.replace("/report", "/marks")
+RUNS = "/xray/dags/scheduled"
+FROM_OUR_PAGE = {"X-Xray": "1", "Sec-Fetch-Site": "same-origin"}
 
 
 @pytest.fixture(scope="module")
 def airflow(deployment):
+    deployment.environment["AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN"] = ".*"
     with deployment.serving():
         yield deployment
 
 
-def trigger(airflow, dag_id, run_id):
-    airflow.call("POST", f"/api/v2/dags/{dag_id}/dagRuns", dag_run_id=run_id, logical_date=None)
+@pytest.fixture(scope="module")
+def ran(airflow):
+    """The states at a moment when the leaf had ended, while another task still waited."""
+    airflow.trigger("scheduled", RUN)
+    airflow.wait_for(lambda: airflow.states("scheduled")[1]["fine"] == "upstream_failed")
+    query = "select count(*) from task_reschedule"
+    pokes = airflow.rows(query)
+    airflow.wait_for(lambda: airflow.rows(query) > pokes)
+    meanwhile = airflow.states("scheduled")[1], text(airflow.admin.get(REPORT))
+    (airflow.home / "go").touch()
+    airflow.finish("scheduled", RUN)
+    return meanwhile
 
 
-def finish(airflow, dag_id, run_id):
-    wait_for(lambda: airflow.states(dag_id, run_id)[0] in ("success", "failed"))
-    return airflow.states(dag_id, run_id)
+def report(airflow):
+    return provenance.load_report("scheduled", RUN, airflow.home / "own store").to_dict()
 
 
-def test_the_example_fails_as_it_would_and_its_cause_is_logged(airflow):
-    trigger(airflow, "flight_delays", "scheduled")
-    state, tasks = finish(airflow, "flight_delays", "scheduled")
-    assert state == "failed"
-    assert {task: state for task, state in tasks.items() if state != "success"} == {
-        "validate": "failed",
-        "publish": "upstream_failed",
-    }
-    finding = provenance.load_report("flight_delays", "scheduled", airflow.store).to_dict()["findings"][0]
-    assert (finding["task"], finding["lineage"]) == ("add_destinations", "observed")
-    (log,) = airflow.home.glob("logs/dag_id=flight_delays/run_id=scheduled/task_id=xray_diagnosis/*.log")
-    assert f"flight_delays.py:{finding['step']['line']}" in log.read_text()
-    assert finding["predicate"]["text"] in log.read_text()
+def text(response):
+    return html.unescape(response.text)
+
+
+def clear(airflow, *tasks, downstream=False):
+    options = {"dry_run": False, "only_failed": False, "include_downstream": downstream}
+    airflow.call("POST", "/api/v2/dags/scheduled/clearTaskInstances", dag_run_id=RUN, task_ids=tasks, **options)
+    return airflow.finish("scheduled", RUN)
+
+
+def test_the_diagnosis_waits_for_every_task_and_not_only_the_leaves(ran):
+    states, page = ran
+    assert states["xray_diagnosis"] is None
+    assert "The report comes when the task xray_diagnosis has run." in page
+
+
+def test_lineage_is_saved_before_the_next_task_starts(airflow, ran):
+    state, tasks = airflow.states("scheduled")
+    assert (state, tasks["wait"], tasks["xray_diagnosis"]) == ("failed", "success", "success")
+    finding = report(airflow)["findings"][0]
+    assert (finding["task"], finding["lineage"], finding["counts"]["selected_failing"]) == ("price", "observed", 40)
+    assert report(airflow)["gaps"] == []
+    (log,) = airflow.home.glob("logs/dag_id=scheduled/**/task_id=xray_diagnosis/*.log")
+    assert f"scenarios.py:{finding['step']['line']}" in log.read_text()
+
+
+def test_no_listener_of_ours_breaks_a_dag_that_ends_from_its_trigger(airflow):
+    assert airflow.call("GET", "/api/v2/importErrors")["import_errors"] == []
+    assert airflow.call("GET", "/api/v2/dags/ends_from_trigger_plain")
+
+
+def test_the_extra_link_leads_a_viewer_to_the_report_though_there_is_no_tab(airflow, ran):
+    viewer = airflow.client("viewer")
+    assert viewer.get("/api/v2/plugins").status_code == 403
+    assert airflow.xcoms("scheduled")["_link_ReportLink"] == REPORT
+    assert "currency = 'CHF'" in text(viewer.get(REPORT))
+    assert "Report: " + airflow.url + REPORT in airflow.xcoms("scheduled")["return_value"]
+
+
+@pytest.mark.parametrize(
+    ("user", "reading", "marking"),
+    [(None, 401, 401), ("stranger", 403, 403), ("without_xcoms", 403, 403), ("viewer", 200, 403), ("admin", 200, 200)],
+)
+def test_every_route_needs_its_rights(airflow, ran, user, reading, marking):
+    client = airflow.client(user)
+    for path in (REPORT, RUNS, f"{REPORT}&dag_id=marked"):
+        page = client.get(path)
+        assert (page.status_code, "CHF" in page.text) == (reading, reading == 200)
+    assert ("/marks?" in client.get(REPORT).text) == (marking == 200)
+    assert client.post(MARKS, json={"action": "clear"}, headers=FROM_OUR_PAGE).status_code == marking
+
+
+def test_there_is_no_other_route(airflow):
+    listing = "from xray_airflow._routes import app; print(sorted(route.path for route in app.routes))"
+    assert airflow.python("-c", listing).splitlines()[-1] == str(
+        ["/dags/{dag_id}", "/dags/{dag_id}/marks", "/dags/{dag_id}/report"]
+    )
+
+
+def test_a_user_limited_to_another_dag_learns_nothing_of_ours(airflow, ran):
+    stranger = airflow.client("stranger")
+    own = stranger.get("/xray/dags/marked")
+    assert "Nothing was captured" in own.text
+    for page in (own, stranger.get("/xray/dags/~"), stranger.get(REPORT.replace("scheduled", "~"))):
+        assert "scheduled" not in page.text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {},
+        {"Sec-Fetch-Site": "same-origin"},
+        {"X-Xray": "1", "Sec-Fetch-Site": "cross-site"},
+        {"X-Xray": "1", "Origin": "null"},
+    ],
+)
+def test_a_login_alone_changes_no_mark(airflow, ran, headers):
+    assert airflow.admin.post(MARKS, json={"action": "clear"}, headers=headers).status_code == 403
+
+
+def test_a_page_allows_only_its_own_script(airflow, ran):
+    policy = airflow.admin.get(REPORT).headers["content-security-policy"]
+    assert re.search(r"script-src 'sha256-[^ ;]+'(;|$)", policy)
+    assert "frame-ancestors 'self'" in policy
+
+
+def test_a_link_from_an_alert_leads_through_the_login(airflow):
+    answer = airflow.client().get(REPORT, headers={"Sec-Fetch-Dest": "document"}, follow_redirects=True)
+    assert answer.url.path.startswith("/auth/login")
+    assert answer.url.params["next"] == REPORT
+
+
+@pytest.mark.parametrize(
+    ("path", "told"),
+    [
+        ("/xray/dags/marked_plain", "This DAG isn't watched."),
+        ("/xray/dags/unknown", "no such DAG"),
+        ("/xray/dags/scheduled/report?run_id=unknown", "no such run"),
+    ],
+)
+def test_an_empty_tab_says_why(airflow, path, told):
+    page = airflow.admin.get(path)
+    assert (page.status_code, told in text(page)) == (404, True)
+
+
+def test_an_api_server_that_does_not_share_the_store_says_so(airflow, ran):
+    store, away = airflow.home / "own store", airflow.home / "away"
+    store.rename(away)
+    page = text(airflow.admin.get(REPORT))
+    away.rename(store)
+    assert "the API server doesn't share the workers' store" in page
+
+
+def test_workers_and_pages_reach_a_bucket_through_a_connection(airflow, s3):
+    extra = json.dumps({"endpoint_url": s3["endpoint_url"], "region_name": "us-east-1"})
+    keys = {"login": s3["key"], "password": s3["secret"]}
+    airflow.call("POST", "/api/v2/connections", connection_id="lake", conn_type="aws", extra=extra, **keys)
+    airflow.trigger("on_s3", "first")
+    assert airflow.finish("on_s3", "first")[1]["xray_diagnosis"] == "success"
+    assert "currency = 'CHF'" in text(airflow.admin.get("/xray/dags/on_s3/report?run_id=first"))
+    assert "on_s3" not in str(list(airflow.store.glob("pipelines/*")))
 
 
 @pytest.mark.parametrize("mark", ["failed", "success"])
 def test_a_run_that_a_person_marks_ends_as_marked(airflow, mark):
     ends = []
     for dag_id in ("marked", "marked_plain"):
-        trigger(airflow, dag_id, mark)
-        wait_for(lambda dag_id=dag_id: airflow.states(dag_id, mark)[1].get("never") == "up_for_reschedule")
+        airflow.trigger(dag_id, mark)
+    for dag_id in ("marked", "marked_plain"):
+        airflow.wait_for(lambda dag_id=dag_id: airflow.states(dag_id, mark)[1].get("never") == "up_for_reschedule")
         airflow.call("PATCH", f"/api/v2/dags/{dag_id}/dagRuns/{mark}", state=mark)
-        ends.append(finish(airflow, dag_id, mark))
+        ends.append(airflow.finish(dag_id, mark))
     assert ends[0][1].pop("xray_diagnosis") == "skipped"
     assert ends[0] == ends[1]
     assert ends[0][0] == mark
+    assert "This run wasn't diagnosed" in text(airflow.admin.get(f"/xray/dags/marked/report?run_id={mark}"))
 
 
-def test_the_plugin_is_listed(airflow):
-    assert "xray" in [plugin["name"] for plugin in airflow.call("GET", "/api/v2/plugins")["plugins"]]
+def test_a_task_cleared_alone_makes_the_report_stale_and_one_cleared_with_its_downstream_renews_it(airflow, ran):
+    assert "This report is stale" not in text(airflow.admin.get(REPORT))
+    assert clear(airflow, "check")[0] == "failed"
+    assert "This report is stale. Cleared since it was made: check." in text(airflow.admin.get(REPORT))
+
+    (airflow.home / "broken").touch()
+    state, tasks = clear(airflow, "price", downstream=True)
+    assert (state, tasks["check"], tasks["xray_diagnosis"]) == ("failed", "upstream_failed", "success")
+    assert "This report is stale" not in text(airflow.admin.get(REPORT))
+    assert report(airflow)["checks"] == []  # `check` didn't run this time, so its old failure is gone
+    assert "price ended with OSError" in report(airflow)["summary"]

@@ -1,0 +1,53 @@
+"""Which tasks can run the user's pandas code in their own process. The others aren't wrapped, and so cost nothing.
+
+Classes go by name, since most belong to providers that may not be installed.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+_ELSEWHERE = {
+    "_BasePythonVirtualenvOperator": "in another Python environment",
+    "BashOperator": "in a shell",
+    "KubernetesPodOperator": "in a Kubernetes pod",
+    "DockerOperator": "in a container",
+    "EcsRunTaskOperator": "in a container",
+    "CloudRunExecuteJobOperator": "in a container",
+    "SSHOperator": "on another machine",
+    "BaseSQLOperator": "in a database",
+    "BigQueryInsertJobOperator": "in a database",
+    "SparkSubmitOperator": "in Spark",
+    "DatabricksSubmitRunOperator": "in Spark",
+    "DatabricksRunNowOperator": "in Spark",
+    "GlueJobOperator": "in Spark",
+}
+_WITHOUT_DATA = {"EmptyOperator", "LatestOnlyOperator", "TriggerDagRunOperator", "BaseSensorOperator"}
+
+
+def is_traced(task: Any) -> bool:
+    return not why_untraced(task) and not _handles_no_data(task)
+
+
+def why_untraced(task: Any) -> str | None:
+    """For a task that works on data where capture can't see it."""
+    place = next((_ELSEWHERE[name] for name in _stock_classes(task) if name in _ELSEWHERE), None)
+    return place and f"This task ({task.operator_name}) does its work {place}, which isn't traced."
+
+
+def _handles_no_data(task: Any) -> bool:
+    classes = _stock_classes(task)
+    if getattr(task, "start_from_trigger", False) and getattr(task, "end_from_trigger", False):
+        return True  # no worker ever sees it
+    if task.inherits_from_empty_operator:
+        return True  # the scheduler passes it, whatever a subclass's `execute` says
+    return not _WITHOUT_DATA.isdisjoint(classes) and "PythonSensor" not in classes
+
+
+def _stock_classes(task: Any) -> list[str]:
+    """The names of the operator's classes; none, if a subclass from outside Airflow has taken over the work."""
+    kind = task.operator_class
+    workers = [getattr(kind, method, None) for method in ("execute", "poke")]
+    if all(getattr(worker, "__module__", "").startswith("airflow.") for worker in workers if worker):
+        return [base.__name__ for base in kind.__mro__]
+    return []

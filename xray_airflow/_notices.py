@@ -1,0 +1,62 @@
+"""What a reader of a report must know, and only Airflow's database can tell: the run has moved on since."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from provenance._graph import Graph, current_segments
+from provenance._store import Store
+
+_ENDED = ("success", "failed", "skipped")
+_MOST_NAMES = 5
+
+
+class Instance(NamedTuple):
+    task: str
+    map_index: int  # -1 unless it is mapped
+    try_number: int
+    state: str | None
+    is_diagnosis: bool
+
+
+def notices(store: Store, dag_id: str, run_id: str, instances: Sequence[Instance]) -> list[str]:
+    diagnoses = [each for each in instances if each.is_diagnosis]
+    is_coming = any(each.state not in (*_ENDED, "upstream_failed") for each in diagnoses)
+    stored = store.report(dag_id, run_id)
+    if stored is None:
+        return [_why_none(store, diagnoses, is_coming=is_coming)]
+
+    attempts = (s.attempt for s in current_segments(filter(None, map(Graph(store).segment, stored.data["segments"]))))
+    tries = {(each.task, -1 if each.map_index is None else each.map_index): each.number for each in attempts}
+    cleared = [
+        each.task
+        for each in instances
+        if (number := tries.get((each.task, each.map_index))) and (each.try_number > number or each.state not in _ENDED)
+    ]
+    if not cleared:
+        return ["The run isn't over, so this report may not be its last."] if is_coming else []
+    remedy = (
+        "A new report follows when the run ends."
+        if is_coming
+        else f"Clear {_names(each.task for each in diagnoses)} for a new one."
+    )
+    return [f"This report is stale. Cleared since it was made: {_names(cleared)}. {remedy}"]
+
+
+def _why_none(store: Store, diagnoses: Sequence[Instance], *, is_coming: bool) -> str:
+    names = _names(each.task for each in diagnoses)
+    if is_coming:
+        return f"The report comes when the task {names} has run."
+    if not any(each.state == "success" for each in diagnoses):
+        return "This run wasn't diagnosed: it was marked by hand, it timed out, or it is older than `watch`."
+    return (
+        f"The task {names} has run, but the API server finds no report in the store at {store.files.location}. "
+        "If that task's log names one, the API server doesn't share the workers' store: "
+        "set `[xray] store` to a place that all of them reach. Otherwise the log says why, or the report has expired."
+    )
+
+
+def _names(tasks: Iterable[str]) -> str:
+    names = sorted(set(tasks))
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES))
