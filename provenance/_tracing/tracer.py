@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,6 +45,7 @@ class Settings:
 class Tracer:
     def __init__(self, attempt: Attempt, sink: Sink, run: tuple[str, ...], settings: Settings, guard: Guard) -> None:
         self.attempt, self.sink, self.run, self.settings, self.guard = attempt, sink, run, settings, guard
+        self.began = time.time()
         self.active = True  # False once closed or over budget: frames' tags can no longer be trusted
         self.gaps: list[Gap] = []
         self.sources = Sources()

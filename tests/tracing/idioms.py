@@ -74,6 +74,7 @@ f.to_xml('a', parser='etree'), pd.read_xml('a', parser='etree')
 workbook(f)
 database(f)
 pq.write_table(pa.Table.from_pandas(f), 'a'), pq.read_table('a').to_pandas()
+pq.write_table(pa.Table.from_pandas(f), 'a'), pq.ParquetFile('a').read().to_pandas()
 pq.write_to_dataset(pa.Table.from_pandas(f), 'folder')
 """.strip().splitlines(),
 ]

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import json
 import os
 import pickle
 import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -62,6 +64,11 @@ def into_folder(frame):
     frame.tail(3).to_parquet("parts/1.parquet")
 
 
+def dump_json(frame):
+    time.sleep(0.05)  # a file's time may lag the clock
+    Path("a.json").write_text(json.dumps(frame.to_dict("records")))
+
+
 EXACT = {
     "compressed csv": (lambda f: f.to_csv("a.csv.gz"), lambda _: pd.read_csv("a.csv.gz", usecols=["qty"])),
     "csv in chunks": (lambda f: f.to_csv("a.csv"), lambda _: pd.concat(pd.read_csv("a.csv", chunksize=2))),
@@ -95,6 +102,17 @@ INFERRED = {
         lambda _: pd.read_parquet("lake"),
         [4, 2, 0, 3, 5],
     ),
+    "one partition": (
+        lambda f: f.to_parquet("lake", partition_cols=["currency"]),
+        lambda _: pd.read_parquet("lake/currency=CHF"),
+        [4, 2],
+    ),
+    "json.dump": (dump_json, lambda _: pd.read_json("a.json"), CLEAN),
+    "batches": (
+        lambda f: f.to_parquet("a.pq"),
+        lambda _: pd.concat(batch.to_pandas() for batch in pq.ParquetFile("a.pq").iter_batches(2)),
+        CLEAN,
+    ),
     "worked on in arrow": (
         lambda f: f.to_parquet("a.pq"),
         lambda _: pq.read_table("a.pq").slice(3).to_pandas(),
@@ -123,6 +141,12 @@ def test_the_trail_leads_into_other_runs_and_pipelines(captured, orders, reader)
     edges = hand_over(captured, orders, lambda f: f.to_parquet("a.pq"), lambda _: pd.read_parquet("a.pq"), **reader)
     assert parents(edges, "orders") == CLEAN
     assert edges["exact"].all()
+
+
+def test_a_file_from_before_the_run_is_a_source_though_a_task_handed_on_the_same_rows(captured, orders):
+    clean(orders).to_csv("a.csv", index=False)
+    edges = hand_over(captured, orders, lambda f: f.to_dict("records"), lambda _: pd.read_csv("a.csv"))
+    assert parents(edges, str(Path("a.csv").resolve())) == [0, 1, 2, 3, 4]
 
 
 def test_the_writer_may_be_another_process(captured, orders):

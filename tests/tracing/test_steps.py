@@ -230,3 +230,13 @@ def test_tasks_in_threads_stay_apart(captured, orders):
         s.attempt.task: {step.rows for step in s.steps.values()} for s in captured.segments() if not s.attempt.implicit
     }
     assert rows == {f"task{number}": {number + 1} for number in range(4)}
+
+
+def test_arrays_from_another_engine_are_not_taken_for_those_it_was_given(captured):
+    """DuckDB frees the arrays that it read, and its reordered results get the same ids."""
+    duckdb = pytest.importorskip("duckdb")
+    orders = pd.DataFrame({"id": [5, 6, 7], "qty": [3, 1, 2]})
+    with captured.task(orders=orders) as run:
+        edges = run.trace(duckdb.query_df(orders, "orders", "SELECT * FROM orders ORDER BY qty").df())
+    assert edges["source_row"].tolist() == [1, 2, 0]
+    assert not edges["exact"].any()

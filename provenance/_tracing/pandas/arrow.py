@@ -42,10 +42,19 @@ def write_table(tracer: Tracer, _: Any, table: Any, *arguments: Any, **options: 
 def read_table(tracer: Tracer, table: Any, *arguments: Any, **options: Any) -> None:
     place = place_of(arguments, options)
     reading = readers.Reading.of(place, options, faithful=True, dataset=_dataset(place, options))
+    tracer.notes.pop("last file", None)
     tracer.notes["last table"] = weakref.ref(table), reading
 
 
+def open_file(tracer: Tracer, _: None, file: Any, *arguments: Any, **options: Any) -> None:
+    """`ParquetFile`, which is read in batches. Many only want its metadata, so it isn't fingerprinted yet."""
+    if options.get("filesystem") is None and (place := place_of(arguments, options)).path:
+        tracer.notes["last file"] = Place(None, place.path)
+
+
 def to_pandas(tracer: Tracer, frame: Any, options: Any, table: Any, *_: Any, **__: Any) -> None:
+    if opened := tracer.notes.pop("last file", None):
+        tracer.notes["last table"] = None, readers.Reading.of(opened, {}, faithful=True)
     last, reading = tracer.notes.get("last table", (None, None))
     if last is not None and last() is table:
         readers.record(tracer, frame, reading)

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from provenance._tracing.nodes import Node
 from provenance._tracing.pandas.calls import called_by_pandas, caller, current_call, is_pandas
 from provenance._tracing.pandas.cells import Frame, names_of
 from provenance._tracing.pandas.tags import Computed, Tag, merged, tag_of
 from provenance._tracing.tracer import Tracer
+
+_SAMPLE = 32
 
 
 @dataclass(slots=True, eq=False)
@@ -18,6 +24,7 @@ class Exit:
     names: list[str]
     place: tuple[str, int]
     result: int  # the id() of what was handed out; it means something only within the same line
+    likeness: object  # tells it from a later object that got the same id
     used: bool = False
 
     @property
@@ -45,7 +52,7 @@ def note(tracer: Tracer, frame: Frame, result: Any) -> None:
         if earlier.place == place and earlier.names == names and earlier.tag.node.space == tag.node.space:
             tracer.exits.remove(earlier)  # a loop must not push the others out
             break
-    tracer.exits.append(Exit(tag, names, place, id(result)))
+    tracer.exits.append(Exit(tag, names, place, id(result), _likeness(result)))
 
 
 def handed_out(tracer: Tracer, value: Any) -> Exit | None:
@@ -56,9 +63,24 @@ def handed_out(tracer: Tracer, value: Any) -> Exit | None:
         or not hasattr(value, "__len__")
         or matches[-1].place != current_call().place
         or matches[-1].tag.node.rows != len(value)
+        or not _is_alike(matches[-1].likeness, value)
     ):
         return None
     return matches[-1]
+
+
+def _likeness(value: Any) -> object:
+    """A reference to a list would keep it alive, and even a weak one to a NumPy array stops it from being resized."""
+    if isinstance(value, pd.api.extensions.ExtensionArray):
+        return weakref.ref(value)
+    if not isinstance(value, list | np.ndarray):
+        return None
+    some = value[:: len(value) // _SAMPLE + 1]
+    return some.tobytes() if isinstance(some, np.ndarray) else [id(cell) for cell in some]
+
+
+def _is_alike(likeness: object, value: Any) -> bool:
+    return likeness() is value if isinstance(likeness, weakref.ref) else likeness == _likeness(value)
 
 
 def explain(tracer: Tracer, value: Any, main: Node) -> Computed:

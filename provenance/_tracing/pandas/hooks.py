@@ -156,4 +156,5 @@ HOOKS: tuple[Hook, ...] = (
     *_each("pyarrow.pandas_compat", "table_to_dataframe", arrow.to_pandas, optional=True),
     *_each("pyarrow.parquet", "write_table write_to_dataset", arrow.write_table),
     *_each("pyarrow.parquet", "read_table", arrow.read_table),
+    *_each("pyarrow.parquet:ParquetFile", "__init__", arrow.open_file),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -140,13 +141,13 @@ def as_pool(nodes: Sequence[Node]) -> Pool:
     return [(node, {column.name: position for position, column in enumerate(node.columns)}) for node in nodes]
 
 
-def handed_on(tracer: Tracer, names: list[str], *, frames: bool = False) -> list[Pool]:
+def handed_on(tracer: Tracer, names: list[str], *, frames: bool = False, before: float = math.inf) -> list[Pool]:
     """The run's nameless outputs that these columns resemble. Those of one line, as of mapped tasks, are one table.
 
     What left as a whole frame, such as a pickle, comes back as one, so it counts only if `frames` is set.
     """
     by_line: dict[tuple[str, int], list[Node]] = {}
-    for node in handover.loose(tracer)[:_MAX_LOOSE]:
+    for node in handover.loose(tracer, before)[:_MAX_LOOSE]:
         theirs = {column.name for column in node.columns if not column.index}
         whole = node.dataset is not None and node.dataset.kind == "object" and node.dataset.fingerprint is not None
         if whole == frames and 2 * len(theirs.intersection(names)) > min(len(theirs), len(names)):

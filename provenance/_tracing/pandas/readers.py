@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -115,8 +116,9 @@ def record(tracer: Tracer, frame: Frame, reading: Reading) -> None:
         pool = objects.as_pool([found[0]] if found else parts)
         datasets.record_match(tracer, frame, dataset, [pool], certain=found is not None, offset=offset)
     elif not (reading.faithful and serialised.recognise(tracer, frame, dataset)):
-        nameless = dataset.kind == "buffer" and frame.ndim == 2
-        pools = objects.handed_on(tracer, names_of(frame.columns)) if nameless else []
+        # `json.dump` or `csv` may have written rows that left pandas earlier, if the file is no older than they are.
+        made = math.inf if dataset.kind == "buffer" else reading.modified
+        pools = objects.handed_on(tracer, names_of(frame.columns), before=made) if made and frame.ndim == 2 else []
         datasets.record_match(tracer, frame, dataset, pools, certain=False, offset=offset)
 
 
