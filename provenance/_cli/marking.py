@@ -44,7 +44,7 @@ def label(
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A column whose values are wrong. Repeatable.")
     ] = None,
-    task: Annotated[str | None, typer.Option(metavar="NAME", help="Left out: the last with the keys' columns.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="Left out: the last that has the rows.")] = None,
     name: Annotated[
         str | None,
         typer.Option("--output", metavar="NAME", help="Which of the task's outputs, as the report names it."),
@@ -65,8 +65,7 @@ def label(
         run_id = opened.runs(pipeline)[0].attempt.run_id if run_id is None else run_id
         marks = Marks(opened, pipeline, run_id)
         if keys:
-            frame = marks.frame_with(list(keys), task, name)
-            rows = marks.rows_with(frame, keys)
+            frame, rows = marks.locate(keys, task, name)
             changed = marks.unmark(frame, rows) if undo else marks.mark(frame, rows, column or ())
             where = f" in {frame.name}, of task {frame.task}"
         else:

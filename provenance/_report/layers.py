@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 _SWEEPS = 8
 _LANE = 0.3  # the room that an edge takes where it passes through a layer; a node takes 1
+_STIFF = 100.0  # how much harder a lane is to move, so that long edges run straight
 
 
 class Spot(NamedTuple):
@@ -89,10 +90,14 @@ def _spaced(wanted: dict[Spot, float]) -> dict[Spot, float]:
         room = _LANE if spot.is_lane else 1.0
         offsets.append(end + room / 2)
         end += room
-    blocks: list[list[float]] = []
-    for place, offset in zip(wanted.values(), offsets, strict=True):
-        blocks.append([place - offset])
-        while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
+    blocks: list[list[tuple[float, float]]] = []
+    for (spot, place), offset in zip(wanted.items(), offsets, strict=True):
+        blocks.append([(place - offset, _STIFF if spot.is_lane else 1.0)])
+        while len(blocks) > 1 and _middle(blocks[-2]) > _middle(blocks[-1]):
             blocks[-2:] = [blocks[-2] + blocks[-1]]
-    shifts = [fmean(block) for block in blocks for _ in block]
+    shifts = [_middle(block) for block in blocks for _ in block]
     return {spot: shift + offset for spot, shift, offset in zip(wanted, shifts, offsets, strict=True)}
+
+
+def _middle(block: list[tuple[float, float]]) -> float:
+    return fmean([place for place, _ in block], [weight for _, weight in block])

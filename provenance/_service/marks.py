@@ -39,23 +39,26 @@ class Marks:
             return found
         raise NotFoundError("These rows are no longer part of the run: their task ran again. Diagnose the run anew.")
 
-    def frame_with(self, columns: Sequence[str], task: str | None = None, output: str | None = None) -> Frame:
-        """The last frame that has these columns, of that task and under that name if they are given."""
+    def locate(
+        self, keys: Mapping[str, Sequence[str]], task: str | None = None, output: str | None = None
+    ) -> tuple[Frame, Rows]:
+        """The last frame in which every key finds a row, and those rows. A frame that has marks comes before others."""
         named = [frame for frame in self.frames if task in (None, frame.task) and output in (None, frame.name)]
         if not named:
             known = ", ".join(f"{frame.name} of {frame.task}" for frame in self.frames) or "none"
             raise NotFoundError(f"The run has no such task or output. Its outputs: {known}.")
+        marked, refusals = self._marked_frames(), []
+        named.sort(key=lambda frame: frame in marked)
         for frame in reversed(named):
-            if set(columns) <= set(frame.sheet(np.arange(0)).positions):
-                return frame
-        has = ", ".join(named[-1].sheet(np.arange(0)).positions)
-        raise NotFoundError(
-            f"No output has the columns {', '.join(columns)}. The last, of {named[-1].task}, has {has}."
-        )
-
-    def rows_with(self, frame: Frame, keys: Mapping[str, Sequence[str]]) -> Rows:
-        """A value that finds no row is refused, since it is probably mistyped."""
-        return rows_where(frame, keys, each=True)
+            if set(keys) <= set(frame.positions):
+                try:
+                    return frame, rows_where(frame, keys, each=True)
+                except InputError as refusal:
+                    refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+        has = ", ".join(named[-1].positions)
+        raise NotFoundError(f"No output has {' and '.join(keys)}. The last, of {named[-1].task}, has {has}.")
 
     def search(self, frame: Frame, keys: Mapping[str, Sequence[str]]) -> dict[str, Any]:
         """The first rows with these values or, without keys, a sample, as the page shows them."""
@@ -66,7 +69,7 @@ class Marks:
 
     def mark(self, frame: Frame, rows: Rows, columns: Sequence[str] = ()) -> int:
         """`columns` hold the wrong values, where that is known. Returns how many rows weren't marked before."""
-        positions = frame.sheet(np.arange(0)).positions
+        positions = frame.positions
         if unknown := [name for name in columns if name not in positions]:
             raise InputError(f"{frame.name} has no column {unknown[0]!r}. It has {', '.join(positions)}.")
         return self._change(frame, rows, {positions[name] for name in columns}, is_wrong=True)

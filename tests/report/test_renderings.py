@@ -24,7 +24,7 @@ class Page(HTMLParser):
         self.tags.add(tag)
 
     def handle_data(self, data):
-        self.text += data
+        self.text += data if self.lasttag not in ("script", "style") else ""
 
 
 @every_kind

@@ -56,12 +56,22 @@ class Tasks:
                 if graph.get(edge.parent) and (other := graph.task(edge.parent)) != task and other in self._steps:
                     yield ref, edge
 
+    def _checked(self, task: str) -> Iterator[tuple[str, Ref]]:
+        """The frames of other tasks that this one checked, which it may do without a step of its own."""
+        for segment in (segment for segment in self._segments if segment.attempt.task == task):
+            for target in (label.target for label in segment.labels if self._graph.get(label.target)):
+                if (other := self._graph.task(target)) != task and other in self._steps:
+                    yield other, target
+
     def _harm(self, frame: Frame) -> float:
         return self.graded[frame].degree if frame in self.graded else -1.0
 
     def _upstream(self) -> dict[str, list[str]]:
         """Around a task that couldn't be seen, the orchestrator's word stands in for lineage."""
-        upstream = {task: list(inputs) for task, inputs in self._inputs.items()}
+        upstream = {
+            task: list(dict.fromkeys([*inputs, *(other for other, _ in self._checked(task))]))
+            for task, inputs in self._inputs.items()
+        }
         for segment in self._segments:
             for gap in segment.gaps:
                 task = segment.attempt.task
@@ -80,6 +90,9 @@ class Tasks:
             }
             for other, edges in self._inputs[task].items()
         }
+        for other, target in self._checked(task):
+            degrees = [graded.degree for frame, graded in self.graded.items() if frame.holds(target)]
+            inputs.setdefault(other, {"degree_of_error": max(degrees, default=None), "inferred": False})
         calls = _as_called(self._graph, self._steps[task])
         elsewhere = not own and self._graph.segment(self._steps[task][0].segment)
         optional = {

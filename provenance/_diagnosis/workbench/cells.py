@@ -21,6 +21,8 @@ def cell_text(value: Any) -> str | None:
     if pd.isna(value):
         return None
     value = plain(value)
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
     text = text_value(value) if isinstance(value, float | bool) else str(value)
     return f"{text[:_LONGEST_CELL]}…" if len(text) > _LONGEST_CELL else text
 

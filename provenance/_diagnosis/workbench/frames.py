@@ -39,6 +39,14 @@ class Frame:
     def rows(self) -> int:
         return int(self.starts[-1])
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Of its columns, by name."""
+        return self.sheet(np.arange(0)).positions
+
+    def holds(self, ref: Ref) -> bool:
+        return _as_made(self.graph, ref) in self.parts
+
     def split(self, rows: Rows) -> Iterator[tuple[Ref, Rows]]:
         """Rising positions in the frame, as positions in each part."""
         ends = np.searchsorted(rows, self.starts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -45,8 +46,16 @@ def tasks_and_workbench(
     marks = {label.target: graph.wrong(segment.id, label)[0] for segment, label in checks if label.by == MARK}
     leading = [each.cause.clues.case for each in told]
     ranked = sorted(dict.fromkeys([*leading, *cases]), key=lambda case: not _is_of_marks(case, checks))
-    tasks = Tasks(graph, segments, ranked)
-    return {"tasks": tasks.entries, "workbench": _Page(tasks, ranked, told, marks).data()}
+    found: Data = {"tasks": []}
+    try:
+        tasks = Tasks(graph, segments, ranked)
+        found["tasks"] = tasks.entries
+        found["workbench"] = _Page(tasks, ranked, told, marks).data()
+    except Exception as error:  # the findings matter more than anything below them
+        if os.environ.get("XRAY_STRICT") == "1":
+            raise
+        found["workbench"] = {"failure": type(error).__name__}  # its text may quote values
+    return found
 
 
 def _is_of_marks(case: Case, checks: Sequence[Check]) -> bool:

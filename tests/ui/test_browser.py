@@ -1,0 +1,84 @@
+import pytest
+from playwright.sync_api import expect
+
+import provenance
+from provenance._diagnosis.report import tasks
+from provenance._ui import run_path
+from tests.report import pipelines
+
+RUN = "mon/day #1"
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error.message))
+    yield page
+    page.context.close()
+    assert errors == []
+
+
+def find(page, column, value):
+    page.get_by_label("Column to search").select_option(column)
+    page.get_by_label("Value to find").fill(value)
+    page.get_by_label("Value to find").press("Enter")
+
+
+def test_marks_in_a_run_that_passed_lead_to_the_cause_and_can_be_taken_back(page, server):
+    page.goto(server.url)
+    page.get_by_role("link", name="sales").click()
+    page.get_by_role("link", name=RUN).click()
+    page.get_by_role("button", name="Diagnose it").click()
+    expect(page.locator("header .status")).to_have_text("Passed")
+
+    page.locator('[data-task="check"]').click()
+    find(page, "rate", "a lot")
+    expect(page.get_by_role("status")).to_contain_text("holds numbers")
+    find(page, "rate", "100")
+    in_francs = len(pipelines.orders().query("qty > 0 and currency == 'CHF'"))
+    expect(page.get_by_text(f"Found {in_francs} of the")).to_be_visible()
+    for box in page.get_by_role("checkbox", name="Mark row").all()[:6]:
+        box.check()
+    page.get_by_label("Wrong column").select_option("price")
+    page.get_by_role("button", name="Mark as wrong").click()
+    expect(page.locator(".banner")).to_contain_text("6 rows marked as wrong in priced.parquet, of task check")
+    expect(page.locator("#finding-1")).to_contain_text(f"6 of {in_francs} such rows")
+    expect(page.locator("#finding-1")).to_be_in_viewport()
+
+    page.get_by_role("button", name="Take back the mark").first.click()
+    expect(page.locator(".banner")).to_contain_text("5 rows marked")
+    page.get_by_role("button", name="Take back all marks").click()
+    expect(page.locator("header .status")).to_have_text("Passed")
+    expect(page.locator(".banner")).to_have_count(0)
+
+
+def test_a_large_run_loads_its_rows_on_request(page, server, store, monkeypatch):
+    monkeypatch.setattr(tasks, "_LARGE", 100)
+    provenance.diagnose("sales", store=store)
+    page.goto(f"{server.url}{run_path('sales', RUN)}#task=price")
+    expect(page.get_by_text("weren't read")).to_be_visible()
+    page.get_by_role("button", name="Find").click()
+    expect(page.get_by_role("checkbox")).to_have_count(100)
+
+
+def test_a_stale_report_says_so_until_it_is_made_again(page, server, store, tmp_path):
+    provenance.diagnose("sales", store=store)
+    pipelines.sales(store, tmp_path, RUN)
+    page.goto(server.url + run_path("sales", RUN))
+    expect(page.locator(".banner")).to_contain_text("This report is stale")
+    page.get_by_role("button", name="Diagnose again").click()
+    expect(page.locator("header .status")).to_have_text("Cause found")
+    expect(page.locator(".banner")).to_have_count(0)
+
+
+def test_the_past_runs_show_what_recurs(page, server, store, tmp_path):
+    for run_id in ("tuesday", "wednesday"):
+        pipelines.sales(store, tmp_path, run_id)
+        provenance.diagnose("sales", run_id, store)
+    pipelines.sales(store, tmp_path, "thursday")
+    page.goto(server.url + run_path("sales", "tuesday"))
+    page.get_by_role("link", name="Past runs").click()
+    expect(page.locator("#recurring tbody tr")).to_contain_text("2 of 4")
+    expect(page.locator("#runs .status")).to_have_text(
+        ["Failed, not diagnosed", "Cause found", "Cause found", "Passed"]
+    )

@@ -1,0 +1,99 @@
+import json
+from http.client import HTTPConnection
+
+import pytest
+
+import provenance
+from provenance._service import Marks
+from provenance._store import Store
+from provenance._ui import MAX_BODY, run_page, run_path
+from provenance._ui.server import Server
+from tests.report import pipelines
+
+RUN = "mon/day #1"
+PATH = run_path("sales", RUN)
+
+
+def send(server, path, body=None, headers=()):
+    connection = HTTPConnection(*server.server_address, timeout=120)
+    content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+    connection.request("GET" if body is None else "POST", path, content, dict(headers))
+    with connection.getresponse() as response:
+        return response.status, response.read().decode(), response.headers
+
+
+@pytest.fixture
+def mark(store):
+    frame, _ = Marks(Store(store), "sales", RUN).locate({"rate": ["100"]}, "check")
+    return {"action": "mark", "frame": frame.id, "rows": [3], "columns": []}
+
+
+def test_only_known_names_are_answered(server, mark):
+    for host, status in [("localhost:1", 200), ("[::1]", 200), ("PROXY.test", 200), ("other.test", 403), ("[", 403)]:
+        assert send(server, "/", headers={"Host": host})[0] == status
+    assert send(server, PATH, mark, {"Host": "localhost.other.test", "X-Xray": "1"})[0] == 403
+
+
+def test_other_sites_can_neither_mark_nor_frame(server, store, mark):
+    before = Store(store).segments("sales", RUN)
+    for headers in [
+        {},
+        {"Sec-Fetch-Site": "same-origin"},
+        {"X-Xray": "1", "Sec-Fetch-Site": "cross-site"},
+        {"X-Xray": "1", "Sec-Fetch-Site": "same-site"},
+        {"X-Xray": "1", "Origin": "http://127.0.0.1:1"},
+        {"X-Xray": "1", "Origin": "null"},
+    ]:
+        assert send(server, PATH, mark, headers)[0] == 403
+    assert Store(store).segments("sales", RUN) == before
+    assert send(server, PATH, mark, {"X-Xray": "1", "Origin": server.url})[:2] == (200, '{"changed": 1}')
+    assert "frame-ancestors 'self'" in send(server, PATH)[2]["Content-Security-Policy"]
+
+
+def test_a_bad_request_is_told_why_and_changes_nothing(server, store, mark):
+    before = Store(store).segments("sales", RUN)
+    for body, status, words in [
+        (b"\xff{", 400, "isn't JSON"),
+        ([], 400, "no action"),
+        (mark | {"rows": [-1]}, 400, "counted from 0"),
+        (mark | {"rows": [1, 10**6]}, 400, "counted from 0"),
+        (mark | {"rows": [1.5]}, 400, "whole numbers"),
+        (mark | {"columns": ["nope"]}, 400, "no column 'nope'"),
+        (mark | {"frame": "old"}, 404, "ran again"),
+        (mark | {"action": "find", "column": "email", "value": "secret-1@example.com"}, 400, "masked"),
+    ]:
+        answer = send(server, PATH, body, {"X-Xray": "1"})
+        assert (answer[0], words in answer[1]) == (status, True), answer
+    assert send(server, PATH, b"", {"X-Xray": "1", "Content-Length": str(MAX_BODY + 1)})[0] == 413
+    assert Store(store).segments("sales", RUN) == before
+
+
+def test_found_rows_keep_masked_values_out(server, mark):
+    status, text, _ = send(server, PATH, mark | {"action": "sample"}, {"X-Xray": "1"})
+    assert (status, '"email"' in text, "secret-" in text) == (200, True, False)
+
+
+def test_an_unknown_pipeline_does_not_name_the_others(server):
+    for body in (None, {"action": "diagnose"}):
+        status, text, _ = send(server, run_path("nope", "1"), body, {"X-Xray": "1"})
+        assert (status, "sales" in text) == (404, False)
+
+
+def test_a_reader_who_may_not_edit_gets_no_way_to_mark(store):
+    provenance.diagnose("sales", store=store)
+    text = run_page(store, "sales", RUN, notices=["<b> was cleared."]).body.decode()
+    assert "data-marks-url=" not in text
+    assert "&lt;b&gt; was cleared." in text
+
+
+def test_marks_lapse_when_their_task_runs_again(server, store, mark, tmp_path):
+    send(server, PATH, mark, {"X-Xray": "1"})
+    assert provenance.load_report("sales", store=store).to_dict()["checks"][-1]["name"] == "marked as wrong"
+    pipelines.sales(store, tmp_path, RUN, fill=1.0)
+    assert provenance.diagnose("sales", store=store).to_dict()["status"] == "passed"
+    assert send(server, PATH, mark, {"X-Xray": "1"})[0] == 404
+
+
+def test_a_port_in_use_is_named(server):
+    with pytest.raises(provenance.XrayError, match=f"port {server.server_address[1]}"):
+        Server(None, *server.server_address)
