@@ -25,8 +25,8 @@ class Host(NamedTuple):
     """An orchestrator that reports its runs itself. We add to those, and start none."""
 
     client: Callable[[], Any]
-    run_of: Callable[[Attempt], RunId]
-    diagnosis: RunId
+    run_of: Callable[[Attempt], RunId | None]  # None for a task that it doesn't report
+    diagnosis: RunId | None
 
 
 class DatasetId(NamedTuple):

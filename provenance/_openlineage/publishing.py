@@ -62,12 +62,13 @@ def _publish(
     sent = {segment for note in notes for segment in note["segments"]}
     segments = [segment for segment in map(graph.segment, store.segments(pipeline, run_id)) if segment]
     events = []
-    if report is not None:  # first, since it matters most if time runs out
-        events += build.of_report(report, host.diagnosis if host else child_run(parent, "xray_diagnosis", new_id()))
+    diagnosis = host.diagnosis if host else child_run(parent, "xray_diagnosis", new_id())
+    if report is not None and diagnosis:  # first, since it matters most if time runs out
+        events += build.of_report(report, diagnosis)
     for task in task_runs(graph, segments):
         if not sent.issuperset(segment.id for segment in task.segments):
             run = host.run_of(task.attempt) if host else child_run(parent, task.attempt.task, *which(task.attempt))
-            events += build.of_task(graph, task, run)
+            events += build.of_task(graph, task, run) if run else []
     if not events:
         return
     start = time.monotonic()
