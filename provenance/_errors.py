@@ -17,6 +17,10 @@ class StoreError(XrayError):
     """The store can't be reached, or holds something that this version can't read."""
 
 
+class NewerFormatError(StoreError):
+    """A later version wrote this."""
+
+
 class MissingExtraError(XrayError, ImportError):
     """A feature needs an optional library."""
 

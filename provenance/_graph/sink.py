@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -22,5 +23,8 @@ class Sink(Protocol):
     def put_file(self, path: Path, fingerprint: str) -> str:
         """Store a copy of a Parquet file, once for each content. Returns its name, for `Blob.file`."""
 
-    def writes(self, key: str) -> list[tuple[Segment, Step]]:
-        """The write steps under an index key, newest first: all of this run's, and the latest of other runs."""
+    def writes(self, key: str, *, this_run: bool = False) -> Iterator[tuple[Segment, Step]]:
+        """The write steps under an index key, newest first: all of this run's, and the latest of other runs.
+
+        They are read only as far as they are asked for.
+        """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
 from typing import Any
 
@@ -11,6 +10,7 @@ from provenance._graph import Graph
 from provenance._openlineage import sending
 from provenance._openlineage.ids import Host, RunId, child_run, pipeline_run
 from provenance._openlineage.tasks import task_runs, which
+from provenance._settings import is_set
 from provenance._store import Store, new_id
 
 log = logging.getLogger("provenance")
@@ -37,7 +37,7 @@ def publish(
         if host is not None or sending.is_configured():
             _publish(store, pipeline, run_id, report, parent or pipeline_run(pipeline, run_id), host, afresh)
     except Exception as error:
-        if os.environ.get("XRAY_STRICT") == "1":
+        if is_set("XRAY_STRICT"):
             raise
         log.debug("pipeline-xray failed while building OpenLineage events", exc_info=True)
         _warn(type(error).__name__)

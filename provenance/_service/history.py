@@ -15,7 +15,7 @@ _MOST_RUNS = 50
 
 def pipeline_history(store: Store, pipeline: str) -> dict[str, Any]:
     """The latest runs, newest first. A cause recurs if several of them blame one statement of one task."""
-    summaries = list_runs(pipeline, store)
+    summaries = list_runs(pipeline, store, _MOST_RUNS + 1)
     runs = []
     causes: dict[Hashable, dict[str, Any]] = defaultdict(dict)  # each run's finding
     for summary in summaries[:_MOST_RUNS]:
@@ -38,4 +38,4 @@ def pipeline_history(store: Store, pipeline: str) -> dict[str, Any]:
         for found in sorted(causes.values(), key=len, reverse=True)
         if len(found) > 1
     ]
-    return {"pipeline": pipeline, "runs": runs, "recurring": recurring, "older": len(summaries) - len(runs)}
+    return {"pipeline": pipeline, "runs": runs, "recurring": recurring, "older": len(summaries) > len(runs)}

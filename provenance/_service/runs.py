@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from provenance._diagnosis import Run, explain_run
-from provenance._errors import InputError, NotFoundError
-from provenance._graph import Check, Graph, Label, Segment, current_checks, current_segments
+from provenance._errors import InputError, NotFoundError, StoreError
+from provenance._graph import Check, Graph, Label, current_checks, current_segments
 from provenance._openlineage import publish
 from provenance._report import Report
-from provenance._store import Store
+from provenance._store import Store, prune_unasked
 
 Location = Store | str | os.PathLike[str] | None
 _MOST_EARLIER = 50  # runs that are looked at for a baseline
@@ -63,24 +65,27 @@ def diagnose_run(
     stored = opened.save_report(pipeline, run_id, data, Report(data).to_html())
     if send:
         publish(opened, pipeline, run_id, data, afresh=True)
+    with suppress(StoreError):  # the report is stored, and a later run will try again
+        prune_unasked(opened, pipeline)
     return Report(data, location=stored.html_url)
 
 
 def load_report(pipeline: str, run_id: str | None = None, store: Location = None) -> Report:
     """The stored report of a run or, without `run_id`, of the latest run that has one."""
     opened = Store.of(store)
-    run_ids = [first.attempt.run_id for first in opened.runs(pipeline)] if run_id is None else [run_id]
-    for each in run_ids:
+    for each in (first.attempt.run_id for first in opened.runs(pipeline)) if run_id is None else [run_id]:
         if stored := opened.report(pipeline, each):
             return Report(stored.data, location=stored.html_url)
-    opened.segments(pipeline, run_ids[0])  # raises if there is no such run
-    raise NotFoundError(f"Run {run_ids[0]!r} of pipeline {pipeline!r} has no report yet. Diagnose it first.")
+    run_id = _or_latest(opened, pipeline, run_id)
+    opened.segments(pipeline, run_id)  # raises if there is no such run
+    raise NotFoundError(f"Run {run_id!r} of pipeline {pipeline!r} has no report yet. Diagnose it first.")
 
 
-def list_runs(pipeline: str | None = None, store: Location = None) -> list[RunSummary]:
-    """Newest first."""
+def list_runs(pipeline: str | None = None, store: Location = None, limit: int = 50) -> list[RunSummary]:
+    """The latest runs of each pipeline, newest first."""
     opened = Store.of(store)
-    firsts = [first for name in ([pipeline] if pipeline else opened.pipelines()) for first in opened.runs(name)]
+    names = [pipeline] if pipeline else opened.pipelines()
+    firsts = [first for name in names for first in islice(opened.runs(name), limit)]
     summaries = []
     for first in sorted(firsts, key=lambda segment: segment.id, reverse=True):
         name, run_id = first.attempt.pipeline, first.attempt.run_id
@@ -98,7 +103,7 @@ def read_run(store: Store, pipeline: str, run_id: str) -> Run:
 
 
 def _or_latest(store: Store, pipeline: str, run_id: str | None) -> str:
-    return store.runs(pipeline)[0].attempt.run_id if run_id is None else run_id
+    return next(store.runs(pipeline)).attempt.run_id if run_id is None else run_id
 
 
 def _status(store: Store, pipeline: str, run: Run) -> str:
@@ -121,12 +126,17 @@ def _last_good_run(store: Store, pipeline: str, run: Run, checks: list[Check]) -
     segment, label = failed[0]
     start = run.segments[0].id
     if _is_silent_when_passing(label):
-        earlier: Iterator[Segment] = (first for first in store.runs(pipeline) if first.id < start)
+        earlier = store.runs(pipeline, start)
     else:
         earlier = store.passes(pipeline, label.check, start)
-    run_ids = [each for each in dict.fromkeys(s.attempt.run_id for s in earlier) if each != run.run_id]
+    seen = {run.run_id}
     best: tuple[tuple[bool, bool], Run] | None = None
-    for run_id in run_ids[:_MOST_EARLIER]:
+    for run_id in (each.attempt.run_id for each in earlier):
+        if run_id in seen:
+            continue
+        if len(seen) > _MOST_EARLIER:
+            break
+        seen.add(run_id)
         other = read_run(store, pipeline, run_id)
         passed = [_passed(store, other, check) for check in failed]
         merit = any(each.attempt.partition == segment.attempt.partition for each in other.segments), all(passed)

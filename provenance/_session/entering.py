@@ -9,9 +9,10 @@ from typing import Any, Protocol
 
 from provenance._graph import Attempt
 from provenance._labels import label_exception
-from provenance._session.guard import Guard, is_set
+from provenance._session.guard import Guard
 from provenance._session.instruments import instrumented
 from provenance._session.task import Task
+from provenance._settings import is_set
 from provenance._store import Store, new_id
 from provenance._tracing import scope
 from provenance._tracing.tracer import Settings

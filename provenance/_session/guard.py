@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import logging
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from provenance._errors import XrayError, XrayWarning
+from provenance._settings import is_set
 
 log = logging.getLogger("provenance")
-
-
-def is_set(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")
 
 
 class Guard:

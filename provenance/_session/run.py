@@ -17,7 +17,7 @@ from provenance._graph.rowmaps import Flags
 from provenance._labels.outcome import Outcome
 from provenance._session.entering import entered
 from provenance._session.task import Task, current_task
-from provenance._store import new_id
+from provenance._store import new_id, prune_unasked
 
 Keys = Hashable | Sequence[Hashable]
 
@@ -119,6 +119,9 @@ def capture(
             yield run
         finally:
             run._open = False
+    if main is not None:
+        with main.guard("removing old runs"):
+            prune_unasked(main.store, pipeline)
 
 
 # These run inside jobs that also run uncaptured, so even a wrong argument costs only the label, and a warning.

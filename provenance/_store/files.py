@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import os
 import shutil
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import fsspec
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from provenance._errors import StoreError
-from provenance._graph.urls import without_credentials
+from provenance._graph.urls import without_credentials, without_secrets
+from provenance._store.local import LocalFolder
+from provenance._store.patience import Patience
+
+T = TypeVar("T")
 
 
 class Files:
+    """Reading what isn't there raises `FileNotFoundError`, since the caller knows what that means. Any other trouble
+    is a `StoreError`.
+    """
+
     def __init__(self, location: str, options: Mapping[str, Any]) -> None:
         self.location = without_credentials(location)
-        try:
-            self._fs, self._root = fsspec.core.url_to_fs(location, **options)
-        except (ImportError, ValueError) as error:
-            raise StoreError(f"Can't open the store at {self.location}: {error}") from error
+        self._patiently = Patience(self.location)
+        self._fs, self._root = self._patiently(lambda: self._open(location, options))
         self.is_local = isinstance(self._fs, LocalFileSystem)
+        self._local = LocalFolder(self._root)
 
     def url(self, path: str) -> str:
         """What a person would open: a plain path if the store is local."""
@@ -33,78 +39,96 @@ class Files:
         return full if self.is_local else without_credentials(self._fs.unstrip_protocol(full))
 
     def exists(self, path: str) -> bool:
-        return bool(self._fs.exists(self._full(path)))
+        return bool(self._use(path, self._fs.exists))
+
+    def size(self, path: str) -> int:
+        """Of a file, or of all that a folder holds."""
+        try:
+            return int(self._use(path, self._fs.du))
+        except FileNotFoundError:
+            return 0
 
     def names(self, folder: str) -> list[str]:
         """The folder's entries, sorted; none if it isn't there."""
-        full = self._full(folder)
-        self._fs.invalidate_cache(full)
         try:
-            with self._errors(folder):
-                found = os.listdir(full) if self.is_local else self._fs.ls(full, detail=False)  # noqa: PTH208
+            found = self._use(folder, os.listdir if self.is_local else self._list)
         except FileNotFoundError:
             return []
-        return sorted(name for entry in found if not (name := entry.rstrip("/").rpartition("/")[2]).startswith("."))
+        return sorted(name for name in found if not name.startswith("."))
 
     def read(self, path: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
-        full = self._full(path)
-        with self._errors(path):
+        def read(full: str) -> pa.Buffer:
             if not self.is_local:
-                return pa.py_buffer(
-                    self._fs.cat_file(full, start=offset, end=None if length is None else offset + length)
-                )
+                end = None if length is None else offset + length
+                return pa.py_buffer(self._fs.cat_file(full, start=offset, end=end))
             with pa.memory_map(full) as mapped:
                 mapped.seek(offset)
                 return mapped.read_buffer(length)
 
-    def write(self, path: str, content: bytes = b"") -> None:
-        with self.writing(path) as file:
-            file.write(content)
+        return self._use(path, read, size=length or 0)
 
-    @contextmanager
-    def writing(self, path: str) -> Iterator[IO[bytes]]:
-        """A reader sees all of the file, or none."""
-        if self.is_local:
-            with self._aside(path) as aside, aside.open("wb") as local:
-                yield local
-        else:
-            with self._errors(path), self._fs.open(self._full(path), "wb") as remote:
-                yield remote
+    def write(self, path: str, content: bytes = b"") -> None:
+        self.stream(path, lambda file: file.write(content), len(content))
+
+    def stream(self, path: str, fill: Callable[[IO[bytes]], object], size: int) -> int:
+        """Write about `size` bytes, and return how many. A reader sees all of the file, or none."""
+        lengths = []
+
+        def write(file: IO[bytes]) -> None:
+            with file:
+                fill(file)
+                lengths.append(file.tell())
+
+        self._put(path, lambda aside: write(aside.open("wb")), lambda full: write(self._fs.open(full, "wb")), size)
+        return lengths[0]
 
     def upload(self, source: Path, path: str) -> None:
-        if self.is_local:
-            with self._aside(path) as aside:
-                shutil.copyfile(source, aside)
-        else:
-            with self._errors(path):
-                self._fs.put_file(str(source), self._full(path))
+        size = source.stat().st_size
+        self._put(path, lambda aside: shutil.copyfile(source, aside), lambda to: self._fs.put_file(source, to), size)
 
     def remove(self, path: str) -> None:
-        with self._errors(path):
-            self._fs.rm_file(self._full(path))
+        """A file, or a folder with all that it holds. It needn't be there."""
+
+        def remove(full: str) -> None:
+            self._fs.invalidate_cache()
+            self._fs.rm(full, recursive=True)
+            if self.is_local:
+                self._local.remove_empty_parents(path)
+
+        with suppress(FileNotFoundError):
+            self._use(path, remove)
+
+    def _open(self, location: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+        try:
+            system, root = fsspec.core.url_to_fs(location, **options)
+        except Exception as error:
+            raise StoreError(f"Can't open the store at {self.location}: {without_secrets(str(error))}") from error
+        return system, root
 
     def _full(self, path: str) -> str:
         return f"{self._root.rstrip('/')}/{path}"
 
-    @contextmanager
-    def _aside(self, path: str) -> Iterator[Path]:
-        final = Path(self._full(path))
-        aside = final.with_name(f".{uuid.uuid4().hex}")
-        with self._errors(path):
-            Path(self._root).mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds people's rows
-            final.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                yield aside
-                aside.replace(final)
-            finally:
-                aside.unlink(missing_ok=True)
+    def _list(self, full: str) -> list[str]:
+        self._fs.invalidate_cache(full)
+        return [entry.rstrip("/").rpartition("/")[2] for entry in self._fs.ls(full, detail=False)]
 
-    @contextmanager
-    def _errors(self, path: str) -> Iterator[None]:
-        """File systems raise what they like. A missing file is left to the caller, who knows what it means."""
+    def _put(self, path: str, here: Callable[[Path], object], there: Callable[[str], object], size: int) -> None:
         try:
-            yield
-        except FileNotFoundError:
-            raise
-        except Exception as error:
-            raise StoreError(f"Can't use {self.url(path)} ({error}).") from error
+            self._use(path, (lambda _: self._local.replace(path, here)) if self.is_local else there, size)
+        except FileNotFoundError as error:  # as of a bucket
+            raise self._trouble(path, error) from error
+
+    def _use(self, path: str, work: Callable[[str], T], size: int = 0) -> T:
+        def attempt() -> T:
+            try:
+                return work(self._full(path))
+            except FileNotFoundError:
+                raise
+            except Exception as error:  # file systems raise what they like
+                raise self._trouble(path, error) from error
+
+        return self._patiently(attempt, size)
+
+    def _trouble(self, path: str, error: Exception) -> StoreError:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        return StoreError(f"Can't use {self.url(path)} ({without_secrets(cause)}).")

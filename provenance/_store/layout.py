@@ -28,6 +28,11 @@ def new_id() -> str:
     return f"{time.time_ns():016x}-{uuid.uuid4().hex[:12]}"
 
 
+def id_at(days_ago: float) -> str:
+    """Sorts after every id that is older than that."""
+    return f"{max(time.time_ns() - int(days_ago * 86_400e9), 0):016x}"
+
+
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=10).hexdigest()
 
@@ -49,6 +54,16 @@ def copy(fingerprint: str) -> str:
     return f"copies/{fingerprint}.parquet"
 
 
+def copies_of(segment_id: str) -> str:
+    """Names the copied files that a segment uses."""
+    return f"{segment(segment_id)}/copies"
+
+
+def users(path: str) -> str:
+    """Names the runs that need a run, or the segments that need a copied file."""
+    return f"{path.removesuffix('.parquet')}/users"
+
+
 def index(key: str) -> str:
     return f"index/{digest(key)}"
 
@@ -63,3 +78,25 @@ def run(pipeline_name: str, run_id: str) -> str:
 
 def passes(pipeline_name: str, check: str) -> str:
     return f"{pipeline(pipeline_name)}/passes/{digest(check)}"
+
+
+def timeline(pipeline_folder: str) -> str:
+    return f"{pipeline_folder}/timeline"
+
+
+def run_entry(segment_id: str, run_id: str) -> str:
+    """In a pipeline's timeline or passes."""
+    return f"{segment_id}.{encoded(run_id)}"
+
+
+def run_in(pipeline_folder: str, entry: str) -> str:
+    return f"{pipeline_folder}/runs/{entry.partition('.')[2]}"
+
+
+def run_name(pipeline_name: str, run_id: str) -> str:
+    """Among the `users` of another run."""
+    return f"{encoded(pipeline_name)}.{encoded(run_id)}"
+
+
+def run_named(name: str) -> str:
+    return run_in(f"pipelines/{name.partition('.')[0]}", name)

@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
-from provenance._errors import StoreError
+from provenance._errors import NewerFormatError, StoreError
 from provenance._graph import Attempt, Blob, Column, Dataset, Edge, Gap, Input, Label, Ref, Segment, Site, Step
 
 FORMAT = 1
@@ -25,13 +25,17 @@ def dumps(segment: Segment) -> bytes:
 def loads(content: bytes, url: str) -> Segment:
     try:
         document = json.loads(content)
-        if (version := document.pop("format")) > FORMAT:
-            raise StoreError(
-                f"{url} has format {version}, and this version reads up to {FORMAT}: upgrade pipeline-xray."
-            )
+        require_readable(document.pop("format"), url)
         return _segment(document)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise StoreError(f"{url} is damaged ({type(error).__name__}: {error}).") from error
+
+
+def require_readable(version: int, url: str) -> None:
+    if version > FORMAT:
+        raise NewerFormatError(
+            f"{url} has format {version}, and this version reads up to {FORMAT}: upgrade pipeline-xray."
+        )
 
 
 @cache

@@ -6,6 +6,7 @@ import json
 import os
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from provenance._errors import NotFoundError, StoreError, XrayError
 from provenance._graph import Attempt, Blob, Segment
 from provenance._store import layout, manifest
 from provenance._store.files import Files
+from provenance._store.journal import Journal
 from provenance._store.writer import SegmentWriter
 
 _CACHE_BYTES = 512 << 20
@@ -64,27 +66,40 @@ class Store:
         found = (next(self._runs(f"pipelines/{name}"), None) for name in self.files.names("pipelines"))
         return sorted(segment.attempt.pipeline for segment in found if segment)
 
-    def runs(self, pipeline: str) -> list[Segment]:
-        """The first segment of each run, newest run first."""
-        runs = sorted(self._runs(layout.pipeline(pipeline)), key=lambda segment: segment.id, reverse=True)
-        if not runs:
-            known = ", ".join(self.pipelines()) or "none"
-            raise NotFoundError(f"The store at {self.files.location} has no pipeline {pipeline!r}. It has: {known}.")
+    def runs(self, pipeline: str, before: str | None = None) -> Iterator[Segment]:
+        """The first segment of each run, newest run first, read only as far as they are asked for."""
+        runs = self._runs(layout.pipeline(pipeline), before)
+        if before is None:
+            if (latest := next(runs, None)) is None:
+                known = ", ".join(self.pipelines()) or "none"
+                raise NotFoundError(
+                    f"The store at {self.files.location} has no pipeline {pipeline!r}. It has: {known}."
+                )
+            return chain([latest], runs)
         return runs
 
     def segments(self, pipeline: str, run_id: str) -> list[str]:
         """The ids of the run's segments, oldest first."""
         if found := self.files.names(f"{layout.run(pipeline, run_id)}/segments"):
             return found
-        latest = ", ".join(segment.attempt.run_id for segment in self.runs(pipeline)[:5])
+        latest = ", ".join(segment.attempt.run_id for segment in islice(self.runs(pipeline), 5))
         raise NotFoundError(f"Pipeline {pipeline!r} has no run {run_id!r}. Its latest runs: {latest}.")
 
     def passes(self, pipeline: str, check: str, before: str) -> Iterator[Segment]:
         """The segments older than `before` in which this check passed, newest first. A retry may have undone that."""
-        older = [name for name in self.files.names(layout.passes(pipeline, check)) if name < before]
-        return self._readable(older[::-1])
+        for entry in Journal(self.files, layout.passes(pipeline, check)).newest(before):
+            name = entry.partition(".")[0]
+            if self.files.exists(f"{layout.run_in(layout.pipeline(pipeline), entry)}/segments/{name}"):
+                yield from self._readable([name])
+
+    def note_need(self, pipeline: str, run_id: str, other_pipeline: str, other_run_id: str) -> None:
+        """The other run must be kept for as long as this one is."""
+        users = layout.users(layout.run(other_pipeline, other_run_id))
+        self.files.write(f"{users}/{layout.run_name(pipeline, run_id)}")
 
     def save_report(self, pipeline: str, run_id: str, data: dict[str, Any], html: str) -> StoredReport:
+        if baseline := data.get("baseline"):
+            self.note_need(pipeline, run_id, pipeline, baseline["run_id"])
         stem = f"{layout.run(pipeline, run_id)}/reports/{layout.new_id()}"
         self.files.write(f"{stem}.html", html.encode(errors="backslashreplace"))
         self.files.write(f"{stem}.json", json.dumps(data, allow_nan=False).encode())
@@ -101,8 +116,10 @@ class Store:
         json_url = self.files.url(f"{stems[-1]}.json")
         try:
             data = json.loads(self._read(f"{stems[-1]}.json").to_pybytes())
-        except ValueError as error:
-            raise StoreError(f"{json_url} is damaged ({error}).") from error
+            version = data["format"]
+        except (ValueError, LookupError, TypeError) as error:
+            raise StoreError(f"{json_url} is damaged ({error}). Diagnose the run again.") from error
+        manifest.require_readable(version, json_url)
         return StoredReport(data, json_url, self.files.url(f"{stems[-1]}.html"))
 
     def add_note(self, pipeline: str, run_id: str, topic: str, data: dict[str, Any]) -> None:
@@ -113,10 +130,12 @@ class Store:
         folder = f"{layout.run(pipeline, run_id)}/{topic}"
         return [json.loads(self._read(f"{folder}/{name}").to_pybytes()) for name in self.files.names(folder)]
 
-    def _runs(self, folder: str) -> Iterator[Segment]:
-        for run in self.files.names(f"{folder}/runs"):
-            if first := next(self._readable(self.files.names(f"{folder}/runs/{run}/segments")), None):
-                yield first
+    def _runs(self, folder: str, before: str | None = None) -> Iterator[Segment]:
+        seen = set()  # tasks that began together may each have entered their run
+        for entry in Journal(self.files, layout.timeline(folder)).newest(before):
+            if (run := layout.run_in(folder, entry)) not in seen:
+                seen.add(run)
+                yield from islice(self._readable(self.files.names(f"{run}/segments")), 1)
 
     def _readable(self, ids: list[str]) -> Iterator[Segment]:
         for segment in ids:
@@ -136,7 +155,7 @@ class Store:
         try:
             if blob.field is None:
                 return pa.ipc.open_stream(self._read(path, blob.offset, blob.length)).read_next_batch().column(0)
-            table = pq.ParquetFile(pa.BufferReader(self._read(path))).read([blob.field])
+            table = pq.ParquetFile(pa.BufferReader(self._read(path, 0, self.files.size(path)))).read([blob.field])
             return table.column(blob.field).combine_chunks()
         except (pa.ArrowException, OSError, KeyError, StopIteration) as error:
             raise StoreError(f"{self.files.url(path)} is damaged ({error}).") from error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -56,23 +57,27 @@ def producer(
     """The write of exactly this content, and whether it is certain that no other write of it is the one."""
     if dataset.fingerprint is None:
         return None
-    writes = writes_under(tracer, content_key(dataset.fingerprint))
-    writes = [write for write in writes if dataset.part is None or write.dataset.part == dataset.part]
-    if dataset.kind == "file":
-        if named := [write for write in writes if write.dataset.name == dataset.name]:
-            return next((write for write in named if _same_run(tracer, write)), named[0]).node, True
-        # A copy is younger than its original. And an input that an earlier run passed on unchanged is still an input.
-        writes = [
-            write
-            for write in writes
-            if (modified is None or modified >= write.after - _CLOCK_SLACK)
-            and (_same_run(tracer, write) or write.attempt.pipeline != tracer.attempt.pipeline)
-        ]
-    writes = [write for write in writes if _same_run(tracer, write)] or ([] if this_run else writes)
-    if not writes:
-        return None
-    rivals = {(write.attempt.task, write.attempt.map_index, write.node.call.place) for write in writes}
-    return writes[0].node, len(rivals) == 1
+    for only_ours in (True,) if this_run else (True, False):
+        writes = []
+        for write in _writes(tracer, content_key(dataset.fingerprint), this_run=only_ours):
+            if dataset.part is not None and write.dataset.part != dataset.part:
+                continue
+            if dataset.kind == "file" and write.dataset.name == dataset.name:
+                return write.node, True
+            if dataset.kind != "file" or _may_be_original(tracer, write, modified):
+                writes.append(write)
+        if writes:
+            rivals = {(write.attempt.task, write.attempt.map_index, write.node.call.place) for write in writes}
+            return writes[0].node, len(rivals) == 1
+    return None
+
+
+def _may_be_original(tracer: Tracer, write: Write, modified: float | None) -> bool:
+    """A copy is younger than its original. And an input that an earlier run passed on unchanged is still an input."""
+    is_older = modified is None or modified >= write.after - _CLOCK_SLACK
+    return is_older and (
+        write.attempt.pipeline != tracer.attempt.pipeline or write.attempt.run_id == tracer.attempt.run_id
+    )
 
 
 def sheet_name(tracer: Tracer, workbook: Dataset, number: int) -> str:
@@ -87,7 +92,7 @@ def sheet_name(tracer: Tracer, workbook: Dataset, number: int) -> str:
 def contents(tracer: Tracer, name: str) -> list[Node]:
     """The writes that make up a table, a folder or an appended file: those since it was last replaced."""
     parts = []
-    for write in writes_under(tracer, name_key(name)):
+    for write in _writes(tracer, name_key(name)):
         parts.append(write.node)
         if not write.dataset.appended:
             break
@@ -122,22 +127,21 @@ def loose(tracer: Tracer, before: float = math.inf) -> list[Node]:
     return [write.node for write in writes if write.after + _STARTED_TO < before]
 
 
-def _same_run(tracer: Tracer, write: Write) -> bool:
-    return (write.attempt.pipeline, write.attempt.run_id) == (tracer.attempt.pipeline, tracer.attempt.run_id)
-
-
 def writes_under(tracer: Tracer, key: str) -> list[Write]:
     """Newest first."""
-    return [*reversed(tracer.notes.get(f"ours {key}", ())), *_stored(tracer, key)]
+    return list(_writes(tracer, key))
 
 
-def _stored(tracer: Tracer, key: str) -> list[Write]:
-    found = []
-    for segment, step in tracer.sink.writes(key):
+def _writes(tracer: Tracer, key: str, *, this_run: bool = False) -> Iterator[Write]:
+    yield from reversed(tracer.notes.get(f"ours {key}", ()))
+    yield from _stored(tracer, key, this_run=this_run)
+
+
+def _stored(tracer: Tracer, key: str, *, this_run: bool = False) -> Iterator[Write]:
+    for segment, step in tracer.sink.writes(key, this_run=this_run):
         assert step.dataset is not None
         call = Call(step.call, None)
         call.file, call.line = step.site.file, step.site.line
         ref = Ref(segment.id, step.id)
         node = Node(ref, tracer.run, "write", call, step.rows, list(step.columns), dataset=step.dataset, space=ref)
-        found.append(Write(node, step.dataset, segment.attempt, datetime.fromisoformat(segment.started).timestamp()))
-    return found
+        yield Write(node, step.dataset, segment.attempt, datetime.fromisoformat(segment.started).timestamp())

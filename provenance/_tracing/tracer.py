@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 import time
 from collections import deque
@@ -14,10 +13,10 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from provenance._errors import InputError
 from provenance._graph import ORIGINS, Attempt, Column, Edge, Gap, Operation, Ref, Step
 from provenance._graph.rowmaps import Same
 from provenance._graph.sink import Sink
+from provenance._settings import whole_number
 from provenance._tracing import scope
 from provenance._tracing.masking import masked_columns
 from provenance._tracing.nodes import Held, Link, Node
@@ -38,7 +37,8 @@ class Settings:
 
     @classmethod
     def from_environment(cls, mask: Sequence[str], values: bool) -> Settings:
-        steps, megabytes = _number("XRAY_MAX_STEPS", cls.max_steps), _number("XRAY_MAX_MEMORY_MB", cls.max_bytes >> 20)
+        steps = whole_number("XRAY_MAX_STEPS", cls.max_steps)
+        megabytes = whole_number("XRAY_MAX_MEMORY_MB", cls.max_bytes >> 20)
         return cls((mask,) if isinstance(mask, str) else tuple(mask), values, steps, megabytes << 20)
 
 
@@ -193,10 +193,3 @@ class Tracer:
         numbers = tuple(None if (number := getattr(rows, name)) is None else int(number) for name in rows.numbers)
         arrays = tuple(held.blob(self.sink) if held else None for held in link.arrays)
         return Edge(parent.ref, rows.kind, numbers, arrays, link.exact, link.context, link.keys)
-
-
-def _number(variable: str, default: int) -> int:
-    text = os.environ.get(variable) or str(default)
-    if not text.isdecimal():
-        raise InputError(f"{variable} must be a whole number, not {text!r}.")
-    return int(text)

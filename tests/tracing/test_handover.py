@@ -218,7 +218,7 @@ def test_a_large_parquet_source_is_copied_once_and_survives_being_overwritten(ca
             pd.read_parquet("big.pq").tail(1).to_csv("out.csv")
     Path("big.pq").write_text("gone")
 
-    assert len(list(Path(captured.store, "copies").iterdir())) == 1
+    assert len(list(Path(captured.store, "copies").glob("*.parquet"))) == 1
     segment = captured.segments()[-1]
     assert captured.graph.frame(Ref(segment.id, max(segment.steps)))["n"].tolist() == [899_999]
 
