@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from provenance._cli.table_types import typed
 from provenance._errors import InputError, MissingExtraError
+from provenance._service.tables import with_index
 
 _PARQUET = (".parquet", ".pq")
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -33,7 +34,7 @@ def read_table(path: Path, *, label: str | None, sheet: str | None, encoding: st
     encoding = "utf-8-sig" if encoding == "utf-8" else encoding
     try:
         if path.is_dir() or kind in _PARQUET:
-            return _with_index(pd.read_parquet(path)), []
+            return with_index(pd.read_parquet(path)), []
         if kind in _JSON:
             return typed(_read_json(path, encoding, lines=kind != ".json"))
         if kind in _EXCEL:
@@ -59,16 +60,9 @@ def read_with_dask(path: Path) -> Any:
     if not (path.is_dir() or (path.is_file() and path.suffix.lower() in _PARQUET)):
         raise InputError(f"--scheduler needs a Parquet file or a folder of them, which {path} is not.")
     try:
-        return _with_index(dd.read_parquet(path.resolve()))
+        return with_index(dd.read_parquet(path.resolve()))
     except (ValueError, pa.ArrowException) as error:
         raise InputError(f"Can't read {path}: {error}") from error
-
-
-def _with_index(frame: Any) -> Any:
-    """A named index is a column like any other."""
-    names = frame.index.names if isinstance(frame, pd.DataFrame) else [frame.index.name]
-    is_data = all(name not in (None, "__null_dask_index__", *frame.columns) for name in names)
-    return frame.reset_index() if is_data else frame
 
 
 def _read_json(path: Path, encoding: str, *, lines: bool) -> pd.DataFrame:

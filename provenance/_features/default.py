@@ -10,6 +10,7 @@ from provenance._features.cells import Hierarchies
 from provenance._features.cost import entropy, feature_cost, gain
 from provenance._features.dimensions import Dimension, column_dimension, derived_dimensions, hierarchy_dimensions
 from provenance._features.feature import Diagnosis, Feature
+from provenance._features.listing import with_lists_joined, worth_reading
 from provenance._features.restating import find_restatement
 from provenance._features.rows import Count, Rows, Sample, count, draw_sample
 from provenance._features.selection import select_features
@@ -20,9 +21,6 @@ from provenance._predicates import Predicate, all_of
 _ROUNDS = 3
 _SAMPLING_SLACK = 6.0
 _MOST_UNSEEN_TERMS = 3
-_MINOR_SHARE = 0.05
-_MAJOR_SHARE = 0.25
-_MOST_MINOR = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def search_table(table: Rows, hierarchies: Hierarchies | None, causal: Collectio
         if sample.wrong == sample.errors or not sample.errors / 2 <= explained < sample.errors:
             break
         sample = draw_sample(table, columns, without=[item.predicate for item in found])
-    return _diagnosis(first, found, restating)
+    return _diagnosis(table, first, found, restating)
 
 
 def _dimensions(sample: Sample, columns: Sequence[Hashable], hierarchies: Hierarchies | None) -> list[Dimension]:
@@ -148,32 +146,21 @@ def _predicate(space: Space, sample: Sample, terms: list[Term]) -> Predicate:
     )
 
 
-def _diagnosis(sample: Sample, found: list[Found], restating: list[Predicate]) -> tuple[Diagnosis, float]:
+def _diagnosis(table: Rows, sample: Sample, found: list[Found], restating: list[Predicate]) -> tuple[Diagnosis, float]:
     bits = sum(entropy(item.count.new_errors, item.count.new_rows) for item in found) + entropy(
         sample.errors - sum(item.count.new_errors for item in found),
         sample.rows - sum(item.count.new_rows for item in found),
     )
-    listed = _worth_reading(found, sample.errors)
+    places = worth_reading([item.predicate for item in found], [item.count for item in found], sample.errors)
+    listed = [found[place] for place in places]
+    counts = [item.count for item in listed]
+    if listed != found[: len(listed)]:  # an unlisted feature may have taken rows of theirs
+        counts = [counted for [counted] in count(table, [[item.predicate] for item in listed])]
     features = [
-        Feature(
-            item.predicate, item.count.errors, item.count.rows, float(feature_cost(item.count.errors, item.count.rows))
-        )
-        for item in listed
+        Feature(item.predicate, counted.errors, counted.rows, float(feature_cost(counted.errors, counted.rows)))
+        for item, counted in zip(listed, counts, strict=True)
     ]
-    covered = sum(item.count.new_errors for item in found)
-    return Diagnosis(sample.rows, sample.errors, features, covered, restating, len(found) - len(listed)), float(bits)
-
-
-def _worth_reading(found: list[Found], errors: int) -> list[Found]:
-    """Real tables have a long tail of slight effects, which would bury the causes. Each is judged on its own rows."""
-    if not found:
-        return []
-    top_rate = max(item.count.errors / item.count.rows for item in found)
-    strong = [
-        item
-        for item in found
-        if item.count.new_errors >= min(_MINOR_SHARE * top_rate * item.count.new_rows, _MAJOR_SHARE * errors)
-    ]
-    largest = max((item.count.new_errors for item in strong), default=0)
-    large = [item for item in strong if item.count.new_errors >= _MINOR_SHARE * largest]
-    return strong if len(strong) - len(large) <= _MOST_MINOR else large
+    covered = sum(counted.new_errors for counted in counts)
+    return Diagnosis(
+        sample.rows, sample.errors, with_lists_joined(features), covered, restating, len(found) - len(listed)
+    ), float(bits)

@@ -107,11 +107,12 @@ def _counts_rows(distinct: pd.Index, sampled: int, table_rows: int) -> bool:
 def derived_dimensions(column: Dimension) -> Iterator[Dimension]:
     """The calendar's parts of a time, and the affixes of a text."""
     kind = "datetime" if column.values.dtype.kind == "M" else pd.api.types.infer_dtype(column.values)
-    if kind in ("date", "datetime") and column.ordered and column.null:
+    if kind in ("date", "datetime", "string") and column.ordered and column.null:
         yield from _calendar(column)
     elif kind == "string":
         for test, found in affixes(column.values):
             codes, distinct = encode(pd.Series([*found, None], dtype=object))
+            codes[np.bincount(codes)[codes] == 1] = len(distinct)  # the affix of one text says less than the text
             yield Dimension(column.operand, codes[column.codes], distinct, surcharge=_DERIVED, affix=test)
 
 

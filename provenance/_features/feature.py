@@ -61,7 +61,7 @@ class Diagnosis:
             return f"{wrong}. {found:,} {'feature holds' if found == 1 else 'features hold'} {share} of them."
         if self.errors == self.rows:
             return f"{wrong}, so there are no right rows to tell them from."
-        return f"{wrong}, with no systematic cause among the columns searched."
+        return f"{wrong}, with no systematic cause among the {'other ' * bool(self.restating)}columns searched."
 
 
 def terms_of(predicate: p.Predicate) -> tuple[p.Predicate, ...]:

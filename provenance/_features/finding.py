@@ -63,7 +63,7 @@ def _labelled(frame: Any, errors: Any, ignore: Collection[Hashable]) -> Rows:
     names = list(frame.columns)
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"The table has more than one column named {repeated[0]!r}. Rename or drop the others.")
-    is_name = isinstance(errors, str | int)
+    is_name = is_column_name(errors, names)
     if is_name:
         require_columns([errors], names)
     columns = [name for name in names if name not in ignore and not (is_name and name == errors)]
@@ -80,6 +80,10 @@ def _labelled(frame: Any, errors: Any, ignore: Collection[Hashable]) -> Rows:
         raise InputError("For a Dask DataFrame, errors must be a column's name or a Dask Series made from that frame.")
     mask = errors.fillna(False) if pd.api.types.is_bool_dtype(errors.dtype) else errors
     return DaskRows(frame.assign(**{_LABEL: mask}), _LABEL, columns)
+
+
+def is_column_name(errors: Any, columns: Collection[Hashable]) -> bool:
+    return isinstance(errors, str | int) or (isinstance(errors, tuple) and errors in list(columns))
 
 
 def _checked(hierarchies: Mapping[str, Sequence[Hashable]], columns: list[Hashable]) -> Hierarchies:

@@ -59,7 +59,7 @@ def fit_set(
     errors: Ints, rows: Ints, gains: Floats, bits: float, gain: Gain, longest: int
 ) -> Iterator[tuple[Ints, float]]:
     """The values that are best taken together, when each costs `bits`, with their gain."""
-    worthy = np.flatnonzero((gains > bits) & (errors >= 2))
+    worthy = np.flatnonzero(((gains > bits) & (errors >= 2)) | ((errors == rows) & (rows > 0)))
     if len(worthy) < 2:
         return
     by_gain = worthy[np.argsort(-gains[worthy], kind="stable")]

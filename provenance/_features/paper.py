@@ -7,6 +7,7 @@ once all its wrong rows are covered; and a leaf is accepted whatever its rate, s
 import heapq
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -34,9 +35,9 @@ class PaperOptions:
     refine: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.alpha < 1:
+        if not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}.")
-        if not self.max_variance > 0:
+        if not (isinstance(self.max_variance, Real) and self.max_variance > 0):
             raise InputError(f"max_variance must be above 0, not {self.max_variance!r}.")
         rate = self.min_error_rate
         if rate != "adaptive" and (isinstance(rate, str) or not 0 <= rate <= 1):

@@ -12,11 +12,12 @@ from provenance._features.terms import Term, Terms
 from provenance._predicates import Mask
 
 MOST_TERMS = 4
+LONGEST_LIST = 10
 _BEAM_WIDTHS = (32, 12, 12)
 _LEAST_STEP = 1e-6
 # A further term must drop a fifth of a feature's rows, or nearly all of its right ones.
 _MOST_KEPT, _MOST_RIGHT_KEPT = 0.8, 0.2
-_PLAINER_SHARE = 0.75
+_PLAINER_SHARE, _PURER_SHARE = 0.97, 0.75
 
 
 def is_wordy(terms: Terms) -> bool:
@@ -26,7 +27,7 @@ def is_wordy(terms: Terms) -> bool:
 
 
 def _longest_list(terms: int) -> int:
-    return 10 if terms == 1 else 5
+    return LONGEST_LIST if terms == 1 else 5
 
 
 class Search:
@@ -35,14 +36,20 @@ class Search:
     def __init__(self, space: Space, free: Mask, *, sets: bool) -> None:
         self.space, self.free, self.sets = space, free, sets
         self.errors, self.rows = space.tally(free)
+        self._tallies: dict[Terms, tuple[int, int]] = {}
         self._known_counts: dict[Terms, tuple[Ints, Ints]] = {}
         self._best_terms: dict[Terms, list[tuple[float, Term]]] = {}
 
     def gain(self, errors: Any, rows: Any) -> Any:
         return gain(errors, rows, self.errors, self.rows)
 
+    def _tally(self, terms: Terms) -> tuple[int, int]:
+        if terms not in self._tallies:
+            self._tallies[terms] = self.space.tally(self.space.mask(terms, self.free))
+        return self._tallies[terms]
+
     def net(self, terms: Terms) -> float:
-        errors, rows = self.space.tally(self.space.mask(terms) & self.free)
+        errors, rows = self._tally(terms)
         if is_wordy(terms):
             return -np.inf
         if len(terms) > 1 and any(self._is_slight(terms - {term}, errors, rows) for term in terms):
@@ -56,13 +63,17 @@ class Search:
 
         Real rows are never independent, so in a large table nearly any trimming is worth its bits, but not its words.
         """
-        base_errors, base_rows = self.space.tally(self.space.mask(base) & self.free)
+        base_errors, base_rows = self._tally(base)
         right, base_right = rows - errors, base_rows - base_errors
-        kept, whole = np.dot([(errors, right), (base_errors, base_right)], self.space.weights)
-        return bool(kept > _MOST_KEPT * whole and right >= _MOST_RIGHT_KEPT * base_right)
+        wrong_weight, right_weight = self.space.weights
+        kept, whole = (
+            errors * wrong_weight + right * right_weight,
+            base_errors * wrong_weight + base_right * right_weight,
+        )
+        return kept > _MOST_KEPT * whole and right >= _MOST_RIGHT_KEPT * base_right
 
     def _rows(self, terms: Terms) -> Ints:
-        return np.flatnonzero(self.space.mask(terms) & self.free)
+        return np.flatnonzero(self.space.mask(terms, self.free))
 
     def _root_counts(self) -> tuple[Ints, Ints]:
         errors, rows = self.space.root_counts
@@ -102,7 +113,7 @@ class Search:
 
     def trimmed(self, terms: Terms) -> Terms:
         """Without the terms that make little difference, the dearest going first."""
-        counts = self.space.tally(self.space.mask(terms) & self.free)
+        counts = self._tally(terms)
         slight = [term for term in sorted(terms) if len(terms) > 1 and self._is_slight(terms - {term}, *counts)]
         return self.trimmed(terms - {max(slight, key=self.space.price)}) if slight else terms
 
@@ -122,22 +133,29 @@ class Search:
             terms = moves[nets.index(net)]
 
     def reworded(self, terms: Terms) -> Terms:
-        """Names what a range of numbers stands for, such as airports at some distance, if that fits nearly as well."""
+        """Names what a number stands for, such as the airports at some distance, if that fits as well."""
         for term in sorted(terms):
-            if term.kind != "range" or self.space.dimensions[term.dimension].values.dtype.kind not in "iuf":
+            dimension = self.space.dimensions[term.dimension]
+            if not dimension.ordered or dimension.values.dtype.kind not in "iuf" or dimension.null in term.codes:
                 continue
-            base = terms - {term}
-            floor, full = (self.gain(*self.space.tally(self.space.mask(some) & self.free)) for some in (base, terms))
-            for bits, other in self._named_terms(base):
-                enough = bits + self.space.price(other) - floor >= _PLAINER_SHARE * (full - floor)
-                if enough and self.net(base | {other}) > 0:
-                    return self.reworded(base | {other})
+            # The other terms may be there only to patch the number's rough fit.
+            for base in dict.fromkeys([Terms(), terms - {term}]):
+                for _, other in self._named_terms(base):
+                    if self._serves_as(base | {other}, terms, base):
+                        return self.reworded(base | {other})
         return terms
+
+    def _serves_as(self, named: Terms, measured: Terms, base: Terms) -> bool:
+        """Whether it adds as much to their common `base`; or most of that, and at a far higher rate."""
+        floor, ours, theirs = (self.gain(*self._tally(terms)) for terms in (base, named, measured))
+        our_rate, their_rate = (errors / max(rows, 1) for errors, rows in map(self._tally, (named, measured)))
+        share = _PURER_SHARE if our_rate >= 1.5 * their_rate else _PLAINER_SHARE
+        return bool(ours - floor >= share * (theirs - floor)) and self.net(named) > 0
 
     def purest_part(self, parent: Terms) -> Terms:
         """Narrows `parent` by the value that best sets its wrong rows apart, for as long as one is worth its price."""
         while len(parent) < MOST_TERMS:
-            whole = self.space.tally(self.space.mask(parent) & self.free)
+            whole = self._tally(parent)
             contrast = gain(*self._counts(parent), *whole) - self.space.prices
             if contrast.max() <= 0:
                 break
@@ -189,7 +207,7 @@ class Search:
     def _fit_lists(self, base: Terms, gains: Any, to_beat: float) -> Iterator[tuple[float, Term]]:
         space, longest = self.space, _longest_list(len(base) + 1)
         errors, rows = self._counts(base)
-        whole = space.tally(space.mask(base) & self.free)
+        whole = self._tally(base)
         outside = entropy(self.errors, self.rows) - entropy(self.errors - whole[0], self.rows - whole[1])
         values = slice(0, space.spans[-1].stop)
         # No list gains more than a rate of its own for every value would.

@@ -143,10 +143,8 @@ class _Selection:
             yield [*others, polished]
         if len(children := self._or_children(terms, search, others)) > 1:
             yield [*others, *children]
-        for other in others:
-            rest = [feature for feature in others if feature != other]
-            if sets and (merged := self._merged(terms, other)) and not is_wordy(merged):
-                yield [*rest, merged]
+        if sets:
+            yield from self._mergers(terms, others)
         # Features that share many errors may be piecemeal accounts of one cause.
         wrong = self._mask_and_rate(terms)[0][: self.space.wrong]
         overlaps = {other: np.count_nonzero(wrong & self._mask_and_rate(other)[0][: len(wrong)]) for other in others}
@@ -158,6 +156,8 @@ class _Selection:
     def reword(self, *, sets: bool) -> None:
         """Puts each feature as a person would, even at the cost of a few bits."""
         for terms in list(self.features):
+            if terms not in self.features:
+                continue
             others = [other for other in self.features if other != terms]
             search = self._revisit(terms, others, sets)
             terms = search.reworded(search.trimmed(terms))
@@ -166,6 +166,13 @@ class _Selection:
             halves = [terms - {pair} | {pair._replace(codes=(code,))} for pair in pairs[:1] for code in pair.codes]
             is_two = len(terms) > 1 and len(pairs) == 1 and all(search.net(half) > 0 for half in halves)
             self.features = [*others, *(halves if is_two else [terms])]
+            if sets and len(terms) == 1:  # it may now name the same column as another
+                self._adopt_best(self._mergers(terms, others))
+
+    def _mergers(self, terms: Terms, others: list[Terms]) -> Iterator[list[Terms]]:
+        for other in others:
+            if (merged := self._merged(terms, other)) and not is_wordy(merged):
+                yield [*(feature for feature in others if feature != other), merged]
 
     def _merged(self, one: Terms, other: Terms) -> Terms | None:
         """One feature for two that differ only in the values of one dimension."""

@@ -15,6 +15,7 @@ from provenance._predicates import Mask
 _BUCKETS = 16
 _MOST_VALUES = 1000
 _COMMON = 0.01
+_ROWS_A_VALUE = 10
 _UNUSUAL_FORM_BITS = 3.0
 _NULL_BITS = 2.0
 
@@ -59,6 +60,8 @@ class Space:
         rows = np.bincount(dimension.codes, minlength=dimension.null + 1)
         fewest = 3 if self.wrong > 20 else 2
         worthy = ((errors >= fewest) | (rows >= max(_COMMON * self.size, 3))) & (rows < self.size)
+        if self.weights[1] <= 1 and not dimension.ordered and _ROWS_A_VALUE * dimension.null < self.size:
+            worthy |= (errors == rows) & (rows > 0)  # a rare value may complete a list, as of keys that a lookup lacks
         worthy[-1] &= dimension.affix is None and dimension.operand.part is None
         kept = np.flatnonzero(worthy)
         if len(kept) > _MOST_VALUES:
@@ -96,8 +99,8 @@ class Space:
     def total_price(self, terms: Terms) -> float:
         return FEATURE_BITS + math.fsum(map(self.price, terms))
 
-    def mask(self, terms: Terms) -> Mask:
-        selected = np.ones(self.size, dtype=bool)
+    def mask(self, terms: Terms, among: Mask | None = None) -> Mask:
+        selected = np.ones(self.size, dtype=bool) if among is None else among.copy()
         for term in terms:
             if term not in self._masks:
                 self._masks[term] = term.holds(self.dimensions[term.dimension].codes)

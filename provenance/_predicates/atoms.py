@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from provenance._predicates.constants import json_value, plain, python_value, sql_value, text_value
 from provenance._predicates.logic import Mask, Predicate
@@ -19,6 +20,7 @@ Order = Literal["<", "<=", ">", ">="]
 
 _OPERATORS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPPOSITES = {"=": "!=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MOST_SPELLED = 24  # values of a list, in text for people
 # What pandas and Arrow raise when a test doesn't suit a column's type, or the type of one value in it.
 _WRONG_TYPE = (TypeError, AttributeError, OverflowError, pa.ArrowException)
 
@@ -173,6 +175,14 @@ class Equals(Atom):
 
     _name = "equals"
 
+    def _test(self, values: list[pd.Series]) -> Mask:
+        if isinstance(self.value, str) and isinstance(values[0].array, pd.arrays.ArrowStringArray):
+            # Twice as fast as pandas' own comparison, and counting a large table is mostly this.
+            texts = pa.array(values[0].array)
+            equal = pc.equal(texts, pa.scalar(self.value, texts.type))
+            return np.asarray(equal.fill_null(False) if equal.null_count else equal, dtype=bool)
+        return super()._test(values)
+
     def _holds(self, *values: Any) -> Any:
         return values[0] == self.value
 
@@ -208,6 +218,12 @@ class In(Atom):
 
     def _phrase(self, spell: Spell, *operands: str) -> str:
         return f"{operands[0]} {'NOT ' * self.negated}IN ({', '.join(map(spell, self.values))})"
+
+    def _words(self, *operands: str) -> str:
+        if len(self.values) <= _MOST_SPELLED:
+            return super()._words(*operands)
+        first = replace(self, values=self.values[: _MOST_SPELLED // 2])
+        return f"{first._words(*operands)[:-1]} and {self.size - first.size:,} more)"
 
     def _code(self, *operands: str) -> str:
         return f"{operands[0]}.isin([{', '.join(map(python_value, self.values))}])"

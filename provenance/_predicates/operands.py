@@ -11,6 +11,8 @@ from provenance._predicates.constants import json_value, python_value, sql_value
 
 Part = Literal["length", "year", "quarter", "month", "day", "date", "hour", "minute", "weekday"]
 
+_ISO_LENGTH = len("2024-01-31 23:59:59")
+
 
 class Table(Protocol):
     """A DataFrame, or a mapping from column names to Series of one length."""
@@ -51,15 +53,21 @@ _PARTS: dict[Part, _Derivation] = {
 
 @dataclass(frozen=True)
 class Operand:
-    """A column, or with `part` a value derived from it. `zone` is the time zone in which an instant is taken apart."""
+    """A column, or with `part` a value derived from it. `zone` is the time zone in which an instant is taken apart.
+
+    With `from_text`, the column holds times as ISO 8601 text, which are taken apart as written, whatever their zone.
+    """
 
     column: Hashable
     part: Part | None = None
     zone: str | None = None
+    from_text: bool = False
 
     @classmethod
     def derived(cls, column: Hashable, part: Part, values: pd.Series) -> Self:
         """A part of the column that holds `values`: in the column's own time zone if that has a name, else in UTC."""
+        if part != "length" and pd.api.types.infer_dtype(_decoded(values)) == "string":
+            return cls(column, part, from_text=True)
         zone = None if part == "length" else _as_times(_decoded(values.iloc[:1])).dt.tz
         if zone is None:
             return cls(column, part)
@@ -72,10 +80,12 @@ class Operand:
             return values
         values = _decoded(values)
         try:
+            if self.from_text:
+                values = pd.to_datetime(values.str[:_ISO_LENGTH], format="ISO8601", errors="coerce")
             if self.part != "length":
                 values = _as_times(values)
             return _PARTS[self.part].compute(values.dt.tz_convert(self.zone) if self.zone else values)
-        except (AttributeError, TypeError):
+        except (AttributeError, TypeError, ValueError):
             # The column has another type here than where the predicate was found, as it may in a baseline.
             return pd.Series(float("nan"), index=values.index)
 
@@ -86,6 +96,8 @@ class Operand:
 
     def sql(self) -> str:
         name = _quoted(str(self.column))
+        if self.from_text:
+            name = f"TRY_CAST(left(CAST({name} AS VARCHAR), {_ISO_LENGTH}) AS TIMESTAMP)"
         if self.zone:
             name += f" AT TIME ZONE {sql_value(self.zone)}"
         return _PARTS[self.part].sql.format(name) if self.part else name
@@ -99,7 +111,9 @@ class Operand:
             dtype = dtype.categories.dtype
         if self.part is None:
             return code
-        if self.part != "length" and dtype is not None:
+        if self.from_text:
+            code = f"pd.to_datetime({code}.str[:{_ISO_LENGTH}], format='ISO8601', errors='coerce')"
+        elif self.part != "length" and dtype is not None:
             if isinstance(dtype, pd.ArrowDtype):
                 code += f".astype({str(_numpy_time_type(dtype))!r})"
             elif dtype.kind != "M":
@@ -109,7 +123,7 @@ class Operand:
         return _PARTS[self.part].pandas.format(code)
 
     def tree(self) -> dict[str, Any]:
-        extras = {"part": self.part, "zone": self.zone}
+        extras = {"part": self.part, "zone": self.zone, "from_text": self.from_text}
         return {"column": json_value(self.column)} | {key: value for key, value in extras.items() if value}
 
 

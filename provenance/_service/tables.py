@@ -3,6 +3,8 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Literal
 
+import pandas as pd
+
 from provenance._errors import InputError
 from provenance._features import Diagnosis, PaperOptions, find_features
 from provenance._report import Report
@@ -27,7 +29,6 @@ def diagnose_table(
     derived from all columns but those in `ignore`. `method="paper"` runs Data X-Ray as published, and alone takes
     `alpha` (0.1), `max_variance` (0.1), `min_error_rate` (0.6, or "adaptive") and `refine` (True).
 
-    >>> import pandas as pd
     >>> orders = pd.DataFrame({"currency": ["EUR", "USD", "CHF"] * 20, "channel": ["web", "shop"] * 30})
     >>> [feature["text"] for feature in diagnose_table(orders, orders.currency == "CHF").to_dict()["features"]]
     ["currency = 'CHF'"]
@@ -38,12 +39,22 @@ def diagnose_table(
         raise InputError(f"method must be 'default' or 'paper', not {method!r}.")
     if options and method != "paper":
         raise InputError(f"{next(iter(options))} is an option of method='paper' only.")
+    frame = with_index(frame)
     ignore = [ignore] if isinstance(ignore, str) else ignore
     if unknown := [name for name in ignore if name not in getattr(frame, "columns", ignore)]:
         raise InputError(f"The table has no column {unknown[0]!r} to ignore.")
     paper = PaperOptions(**options) if method == "paper" else None
     diagnosis = find_features(frame, errors, hierarchies=hierarchies, ignore=ignore, paper=paper)
     return _report(diagnosis, str(errors) if isinstance(errors, str | int) else "errors")
+
+
+def with_index(frame: Any) -> Any:
+    """A named index is a column like any other."""
+    if not hasattr(frame, "columns") or not hasattr(frame, "reset_index"):
+        return frame
+    names = frame.index.names if isinstance(frame, pd.DataFrame) else [frame.index.name]
+    is_data = all(name not in (None, "__null_dask_index__", *frame.columns) for name in names)
+    return frame.reset_index() if is_data else frame
 
 
 def _report(diagnosis: Diagnosis, label: str) -> Report:

@@ -53,6 +53,21 @@ def test_groups_paths_addresses_and_codes(values, part, text):
     assert texts(frame, frame.name.str.contains(part)) == [f"name {text}"]
 
 
+def test_times_that_were_never_parsed_have_a_calendar():
+    frame, wrong = ORDERS.astype({"placed": str}), ORDERS.placed.dt.day_of_week == 6
+    [feature] = find_features(frame, wrong).features
+    assert feature.predicate.text() == "weekday(placed) = 'Sunday'"
+    assert counted_by_sql(frame, wrong, feature.predicate.sql()) == (wrong.sum(), wrong.sum())
+
+
+def test_many_missing_keys_are_one_feature():
+    keys = pd.Series(np.random.default_rng(0).integers(0, 300, len(ORDERS)))
+    frame, wrong = ORDERS.assign(product=keys.map("P{:03}".format)), keys % 12 == 0
+    [feature] = find_features(frame, wrong).features
+    assert feature.predicate.text().endswith("'P132' and 13 more)")
+    assert counted_by_sql(frame, wrong, feature.predicate.sql()) == (feature.errors, feature.rows) == (wrong.sum(),) * 2
+
+
 def test_hours_are_those_of_the_columns_time_zone():
     frame = ORDERS.assign(placed=ORDERS.placed.dt.tz_localize("UTC").dt.tz_convert("America/Sao_Paulo"))
     wrong = frame.placed.dt.hour == 3
@@ -153,3 +168,23 @@ def test_real_flights_get_short_answers():
         "carrier = 'AA'",
         "tailnum IS NULL",
     ]
+
+
+def test_a_rare_airport_is_named_and_not_measured():
+    flights = pd.read_parquet(DATA / "nyc_flights.parquet").query("flight_date <= '2013-09-02'")
+    assert (flights.dest == "PSE").sum() == 2
+    assert texts(flights, flights.dest.isin(["BQN", "PSE", "SJU"])) == ["dest IN ('BQN', 'PSE', 'SJU')"]
+
+
+def test_a_range_is_not_traded_for_names_that_fit_worse():
+    housing = pd.read_parquet(DATA / "tx_housing.parquet")[["city", "year", "sales"]]
+    [text] = texts(housing, (housing.sales > 2350) & noise(len(housing), 0.9))
+    assert text.startswith("sales >")
+
+
+def test_the_fringe_of_a_feature_is_not_listed_or_counted():
+    flights = pd.read_parquet(DATA / "nyc_flights.parquet")
+    diagnosis = find_features(flights, flights.arr_delay > 60, ignore=["arr_delay"])
+    [feature] = diagnosis.features
+    assert (feature.predicate.columns, feature.errors) == (("dep_delay",), diagnosis.covered)
+    assert "slighter ones are not listed" in diagnosis.summary()

@@ -52,6 +52,11 @@ def test_spellings_of_the_label(spellings):
     assert [feature["text"] for feature in report.to_dict()["features"]] == ["channel = 'web'"]
 
 
+def test_a_named_index_is_searched():
+    [feature] = provenance.diagnose_table(ORDERS.set_index(["state", "channel"]), WEB).to_dict()["features"]
+    assert feature["text"] == "channel = 'web'"
+
+
 def test_a_mask_counts_by_position_and_undecided_rows_are_not_wrong():
     mask = WEB.astype("boolean").mask(ORDERS.channel == "app")
     report = provenance.diagnose_table(ORDERS.set_axis(ORDERS.index[::-1]), mask).to_dict()

@@ -46,6 +46,10 @@ KINDS = {
         ],
     ),
     "date": (TIMES.map(dt.datetime.date), [object, "date32[pyarrow]"]),
+    "time as text": (
+        st.builds(dt.datetime.strftime, TIMES, st.sampled_from(["%F", "%F %T", "%FT%T.%f+02:00"])),
+        [object, "string[pyarrow]", "category", None],
+    ),
     "duration": (DURATIONS, ["timedelta64[us]"]),
 }
 NEVER_NULL = ("int64", "uint8", "uint64", "bool")
@@ -71,6 +75,7 @@ def frames(draw, kind):
 def atoms(draw, frame, kind):
     name = frame.columns[0]
     parts = {"text": ["length"], "time": TIME_PARTS, "instant": TIME_PARTS, "date": TIME_PARTS[:5]}.get(kind, [])
+    parts = TIME_PARTS if kind == "time as text" else parts
     part = draw(st.sampled_from(parts)) if parts and draw(st.booleans()) else None
     operand, other = (p.Operand.derived(c, part, frame[c]) if part else p.Operand(c) for c in (name, "other"))
     constants = st.sampled_from(list(operand.values(frame).dropna()))
