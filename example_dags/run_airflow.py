@@ -17,7 +17,7 @@ from local_airflow import DEFAULT_HOME, LocalAirflow
 
 TOUR = {
     "flight_delays": "A check failed. The report names the line and the rows",
-    "departure_boards": "No check failed, but some flights leave at 16:75. Mark a few such rows as wrong",
+    "departure_boards": "No check failed, but some flights leave at 16:75. Mark all such rows of write_boards",
 }
 
 

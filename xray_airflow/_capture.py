@@ -40,7 +40,7 @@ class Watch(NamedTuple):
     store: str | None
     mask: tuple[str, ...]
     values: bool
-    placed: bool  # `watch` made the diagnosis task, and so chooses its upstream tasks
+    placed: bool  # `watch` chooses the diagnosis task's upstream tasks
 
     @classmethod
     def of(cls, dag: Any) -> Watch | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
 
+import provenance
 from xray_airflow._capture import DIAGNOSIS, Watch
 from xray_airflow._guard import guard
 from xray_airflow._links import ReportLink, run_url
@@ -42,7 +43,8 @@ class DiagnosisOperator(BaseOperator):
     """Diagnoses its own run, stores the report, logs the findings and returns them as text.
 
     It is a teardown, so it runs whatever happened above it and has no say in the run's state. `watch` adds one, unless
-    the DAG already has one: place it yourself to choose its upstream tasks, its id or its queue.
+    the DAG already has one: add it yourself to choose its id or its queue, or to read its result. If it has no upstream
+    task, `watch` puts it below all the others.
 
     Args:
         store: As for `watch`, whose argument wins.
@@ -69,8 +71,6 @@ class DiagnosisOperator(BaseOperator):
         self.store_url = self.store and re.sub(r"(?<=://)[^/@]*:[^/]*@|\?.*", "", self.store)
 
     def execute(self, context: Context) -> str | None:
-        from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
-
         if is_on("XRAY_DISABLED"):
             self.log.info("XRAY_DISABLED is set, so there is nothing to diagnose.")
             return None
@@ -79,7 +79,9 @@ class DiagnosisOperator(BaseOperator):
         try:
             with guard("diagnose this run"):
                 report = self._diagnose(context)
-        except AirflowTaskTimeout:
+        except BaseException as error:
+            if type(error).__name__ != "AirflowTaskTimeout":  # its module differs between versions
+                raise
             self.log.warning("pipeline-xray ran out of time. `xray diagnose` has no limit.")
         if report is None:
             return None
@@ -91,7 +93,7 @@ class DiagnosisOperator(BaseOperator):
             context["ti"].xcom_push("status", data["status"])
         if self.fail_on_findings and any(check["failed"] for check in data["checks"]):
             context["ti"].xcom_push("return_value", summary)
-            raise AirflowFailException(summary)
+            raise provenance.XrayError(summary)
         return summary
 
     def _diagnose(self, context: Context) -> Report | None:

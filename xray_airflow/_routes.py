@@ -72,7 +72,7 @@ def marks(dag_id: str, run_id: str, request: Request, body: Annotated[bytes, Dep
 @app.exception_handler(HTTPException)
 def _refused(request: Request, error: HTTPException) -> Response:
     if error.status_code == 401 and request.headers.get("sec-fetch-dest") == "document":  # from a link in an alert
-        query = urlencode({"next": f"{request.url.path}?{request.url.query}"})
+        query = urlencode({"next": f"{request.url.path}?{request.url.query}".rstrip("?")})
         return RedirectResponse(f"{root_path()}/api/v2/auth/login?{query}")
     return _send(as_message("X-Ray", _REFUSALS.get(error.status_code, error.detail), error.status_code))
 

@@ -50,7 +50,7 @@ def watch(dag: DAG, *, store: Location | None = None, mask: Iterable[str] = (), 
     ours = [task for task in dag.tasks if isinstance(task, DiagnosisOperator)]
     diagnosis = next((task for task in ours if not task.fail_on_findings), None)
     own_store = next((task.store for task in ours if task.store), None)
-    earlier = Watch.of(dag) or Watch(own_store, (), values=True, placed=diagnosis is None)
+    earlier = Watch.of(dag) or Watch(own_store, (), values=True, placed=not (diagnosis and diagnosis.upstream_task_ids))
     settings = earlier._replace(
         store=str(store) if store else earlier.store,
         mask=tuple(dict.fromkeys([*earlier.mask, *([mask] if isinstance(mask, str) else mask)])),

@@ -272,6 +272,17 @@ def files():
     private() >> convert.expand(part=[0, 1]) >> load()
 
 
+@shape()
+def alerted():
+    check(price(orders()))
+    task(lambda summary: f"Sent: {summary}", task_id="alert")(xray_airflow.DiagnosisOperator().output).as_teardown()
+
+
+@shape()
+def slow_diagnosis():
+    orders() >> xray_airflow.DiagnosisOperator(execution_timeout=timedelta(milliseconds=5))
+
+
 def _gated(wrong):
     @task
     def soft_check(frame):

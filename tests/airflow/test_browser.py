@@ -100,10 +100,11 @@ def test_rows_marked_in_a_run_that_passed_get_a_diagnosis(tour, page):
     tab.locator('#flow [data-task="write_boards"]').click()
     wrong = tab.locator("#task tr", has_text=re.compile(r"\d:[6-9]\d"))
     wrong.first.wait_for()
-    for row in wrong.all()[:5]:
+    for row in wrong.all():
         row.get_by_role("checkbox", name="Mark row").check()
-    marked = len(wrong.all()[:5])
+    marked = wrong.count()
     tab.get_by_role("button", name="Mark as wrong").click()
     tab.get_by_text(re.compile(r"\d rows? (is|are) marked as wrong")).first.wait_for()
     (check,) = provenance.load_report("departure_boards", store=tour.store).to_dict()["checks"]
     assert (check["name"], check["failed"]) == ("marked as wrong", marked)
+    assert "add_delays" in tab.locator("#finding-1").inner_text()

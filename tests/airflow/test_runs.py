@@ -24,7 +24,17 @@ STATES = {
     "failure_handled": "success",
     "fail_fast": "success",  # Airflow skips the leaf, and goes by leaves
 }
-WATCHED_ONLY = ["no_values", "unshared", "producer", "consumer", "gate_shut", "gate_open", "slow_store"]
+WATCHED_ONLY = [
+    "no_values",
+    "unshared",
+    "producer",
+    "consumer",
+    "gate_shut",
+    "gate_open",
+    "slow_store",
+    "slow_diagnosis",
+    "alerted",
+]
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +140,16 @@ def test_xcom_holds_what_an_alert_needs(ran):
     stored = provenance.load_report("classic", store=ran.store)
     assert xcoms["return_value"] == f"{stored}\n\nReport: {ran.url}{xcoms['_link_ReportLink']}"
     assert xcoms["status"] == "explained"
+
+
+def test_an_alert_below_the_diagnosis_gets_the_summary_and_leaves_the_run_failed(ran):
+    assert ran.states("alerted")[0] == "failed"
+    assert "currency = 'CHF'" in ran.xcoms("alerted", "alert")["return_value"]
+
+
+def test_a_diagnosis_that_runs_out_of_time_does_not_fail(ran):
+    assert ran.states("slow_diagnosis")[1]["xray_diagnosis"] == "success"
+    assert "return_value" not in ran.xcoms("slow_diagnosis")
 
 
 def test_a_gate_fails_on_findings_and_only_then(ran):
