@@ -61,7 +61,8 @@ def statement(step: Data) -> list[str]:
 
 
 def heading(finding: Data) -> str:
-    return " · ".join(filter(None, [finding["task"], place(finding["step"]), finding["headline"]]))
+    task = finding["task"] + (f" in run {finding['run_id']}" if "run_id" in finding else "")
+    return " · ".join(filter(None, [task, place(finding["step"]), finding["headline"]]))
 
 
 def verdict(check: Data) -> str:
