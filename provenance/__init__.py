@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from provenance._errors import XrayError, XrayWarning
 
 if TYPE_CHECKING:
+    from provenance import feeds
     from provenance._report import Report
     from provenance._service import diagnose, diagnose_table, load_report
     from provenance._session import Run, capture, label, label_missing, link, source
@@ -23,6 +24,7 @@ __all__ = [
     "capture",
     "diagnose",
     "diagnose_table",
+    "feeds",
     "label",
     "label_missing",
     "link",
@@ -38,6 +40,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "feeds":
+        return import_module("provenance.feeds")
     if name not in _HOMES:
         raise AttributeError(f"module 'provenance' has no attribute {name!r}")
     return getattr(import_module(f"provenance.{_HOMES[name]}"), name)

@@ -10,12 +10,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from xray_airflow._feeds import FeedSensor, ReplicationOperator
     from xray_airflow._operator import DiagnosisOperator
     from xray_airflow._watch import watch
 
-__all__ = ["DiagnosisOperator", "watch"]
+__all__ = ["DiagnosisOperator", "FeedSensor", "ReplicationOperator", "watch"]
 
-_HOMES = {"DiagnosisOperator": "_operator", "watch": "_watch"}
+_HOMES = {"DiagnosisOperator": "_operator", "FeedSensor": "_feeds", "ReplicationOperator": "_feeds", "watch": "_watch"}
 
 
 def __getattr__(name: str) -> Any:

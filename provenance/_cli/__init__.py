@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from provenance._cli import commands, marking, output, table
+from provenance._cli import commands, feeds, marking, output, table
 from provenance._errors import XrayError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(commands.report)
 app.command()(marking.ui)
 app.command()(marking.label)
 app.command()(table.table)
+app.add_typer(feeds.app, name="feeds")
 
 
 def main() -> None:

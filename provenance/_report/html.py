@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from provenance._report import flow, mosaic
+from provenance._report import feeds, flow, mosaic
 from provenance._report.payload import payload
 from provenance._report.templating import template
 from provenance._report.wording import Data
@@ -26,6 +26,7 @@ def render(report: Data, served: Data | None = None) -> str:
         flow=flow.draw(report) if report.get("tasks") else None,
         shades=flow.SHADES,
         mosaic=mosaic,
+        feeds=feeds,
     )
 
 

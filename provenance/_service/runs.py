@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -13,10 +14,12 @@ from provenance._errors import InputError, NotFoundError, StoreError
 from provenance._graph import Check, Graph, Label, current_checks, current_segments
 from provenance._openlineage import publish
 from provenance._report import Report
+from provenance._service.feeds import with_feeds
 from provenance._store import Store, prune_unasked
 
 Location = Store | str | os.PathLike[str] | None
-_MOST_EARLIER = 50  # runs that are looked at for a baseline
+# How far back a baseline is looked for, in runs.
+_MOST_LISTED, _MOST_COMPARED, _MOST_OTHER_PARTITIONS = 1000, 100, 25
 
 
 class RunSummary(NamedTuple):
@@ -61,7 +64,8 @@ def diagnose_run(
         raise InputError(f"baseline must be the id of another run, or False for none, not {baseline!r}.")
     else:
         before = read_run(opened, pipeline, baseline)
-    data = explain_run(graph, pipeline, run, before, progress or (lambda _: None)) | {"segments": listed}
+    explain = partial(explain_run, graph, pipeline, run, before, progress or (lambda _: None))
+    data = with_feeds(opened, run.segments, explain) | {"segments": listed}
     stored = opened.save_report(pipeline, run_id, data, Report(data).to_html())
     if send:
         publish(opened, pipeline, run_id, data, afresh=True)
@@ -119,32 +123,38 @@ def _status(store: Store, pipeline: str, run: Run) -> str:
 
 
 def _last_good_run(store: Store, pipeline: str, run: Run, checks: list[Check]) -> Run | None:
-    """The best is one in which every check that now fails passed, and the next best one in which the first did."""
+    """The best is of the same partition. After that, one in which every check that now fails passed, not only one."""
     failed = [check for check in checks if check.label.failed]
     if not failed:
         return None
-    segment, label = failed[0]
-    start = run.segments[0].id
-    if _is_silent_when_passing(label):
-        earlier = store.runs(pipeline, start)
-    else:
-        earlier = store.passes(pipeline, label.check, start)
-    seen = {run.run_id}
+    partition = failed[0].segment.attempt.partition
     best: tuple[tuple[bool, bool], Run] | None = None
-    for run_id in (each.attempt.run_id for each in earlier):
-        if run_id in seen:
-            continue
-        if len(seen) > _MOST_EARLIER:
-            break
-        seen.add(run_id)
-        other = read_run(store, pipeline, run_id)
+    for other in islice(_earlier_runs(store, pipeline, run, failed[0]), _MOST_COMPARED):
         passed = [_passed(store, other, check) for check in failed]
-        merit = any(each.attempt.partition == segment.attempt.partition for each in other.segments), all(passed)
+        merit = any(each.attempt.partition == partition for each in other.segments), all(passed)
         if passed[0] and (best is None or merit > best[0]):
             best = merit, other
             if all(merit):
                 break
     return best and best[1]
+
+
+def _earlier_runs(store: Store, pipeline: str, run: Run, check: Check) -> Iterator[Run]:
+    """Where the check may have passed, newest first. Other jobs' runs and most other partitions' are left out."""
+    start, ours = run.segments[0].id, check.segment.attempt
+    is_silent = _is_silent_when_passing(check.label)
+    earlier = store.runs(pipeline, start) if is_silent else store.passes(pipeline, check.label.check, start)
+    tasks = {ours.task} if is_silent else {segment.attempt.task for segment in run.segments}
+    seen, others = {run.run_id}, 0
+    for attempt in (segment.attempt for segment in islice(earlier, _MOST_LISTED)):
+        is_other = attempt.partition not in (ours.partition, None)
+        if attempt.run_id in seen or (is_other and others >= _MOST_OTHER_PARTITIONS):
+            continue
+        seen.add(attempt.run_id)
+        other = read_run(store, pipeline, attempt.run_id)
+        if any(segment.attempt.task in tasks for segment in other.segments):
+            others += is_other
+            yield other
 
 
 def _is_silent_when_passing(label: Label) -> bool:
@@ -153,8 +163,11 @@ def _is_silent_when_passing(label: Label) -> bool:
 
 
 def _passed(store: Store, run: Run, check: Check) -> bool:
-    theirs = [label for _, label in current_checks(Graph(store), run.segments) if label.check == check.label.check]
+    """Several tasks may have checks of one name. Theirs count only if the check has moved between tasks."""
+    task = check.segment.attempt.task
+    named = [each for each in current_checks(Graph(store), run.segments) if each.label.check == check.label.check]
+    theirs = [each for each in named if each.segment.attempt.task == task]
     if not _is_silent_when_passing(check.label):
-        return bool(theirs) and not any(label.failed for label in theirs)
-    ends = [s.error for s in current_segments(run.segments) if s.attempt.task == check.segment.attempt.task]
-    return bool(ends) and not any(ends) and not any(label.failed for label in theirs)
+        return bool(named) and not any(label.failed for _, label in theirs or named)
+    ends = [segment.error for segment in current_segments(run.segments) if segment.attempt.task == task]
+    return bool(ends) and not any(ends) and not any(label.failed for _, label in theirs)

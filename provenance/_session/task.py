@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +14,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from provenance._graph import Attempt, Graph, Label, Ref, Segment, trace
+from provenance._errors import XrayError
+from provenance._graph import Attempt, Gap, Graph, Label, Ref, Segment, trace
+from provenance._graph.urls import without_secrets
 from provenance._graph.values import encode
 from provenance._labels.outcome import Outcome
 from provenance._session.guard import Guard
@@ -23,7 +26,9 @@ from provenance._tracing.nodes import Node
 from provenance._tracing.pandas import declared, serialised
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.steps import viewed
-from provenance._tracing.tracer import Settings, Tracer
+from provenance._tracing.settings import Settings
+from provenance._tracing.tracer import Tracer
+from provenance.feeds._reads import record_reads
 
 _tasks: WeakValueDictionary[int, Task] = WeakValueDictionary()  # by the id of their tracers
 
@@ -54,6 +59,8 @@ class Task:
         return scope.paused()
 
     def note_gap(self, reason: str) -> None:
+        scrubber = self.tracer.scrubber() if "`" in reason else None  # what is between backticks is the user's code
+        reason = re.sub("`.*`", lambda code: scrubber.text(code[0]) if scrubber else code[0], without_secrets(reason))
         self.tracer.note_gap(reason, current_call())
 
     def source(self, name: str, frame: pd.DataFrame) -> None:
@@ -110,6 +117,17 @@ class Task:
 
     def save(self, error: BaseException | None = None) -> None:
         """Write what has been captured so far as one segment. What follows goes into another."""
+        try:
+            self._save(error)
+        except Exception as failure:
+            with suppress(XrayError):  # without a trace of the task, its outputs would pass for the run's sources
+                cause = str(failure) if isinstance(failure, XrayError) else f"{type(failure).__name__}."
+                gap = Gap(f"What was captured couldn't be saved: {cause}", kind="lost")
+                writer, name = self.store.begin(self._attempt), type(error).__name__ if error else None
+                writer.commit(Segment(writer.id, self._attempt, _now(), _now(), {}, (), (gap,), name))
+            raise
+
+    def _save(self, error: BaseException | None) -> None:
         writer, started, labels = self._writer, self._started, self._labels
         self._writer, self._started, self._labels = self.store.begin(self._attempt), _now(), []
         with self.paused():
@@ -124,12 +142,26 @@ class Task:
             if steps or labels or gaps or not self._attempt.implicit:
                 stored = tuple(self._stored(writer, *each) for each in labels)
                 name = type(error).__name__ if error else None
-                writer.commit(Segment(writer.id, self._attempt, started, _now(), steps, stored, gaps, name))
+                segment = Segment(writer.id, self._attempt, started, _now(), steps, stored, gaps, name)
+                writer.commit(segment)
+                with Guard()("recording which of a feed's files were read"):  # no gap: the lineage is whole
+                    record_reads(self.store, segment)
 
     def _add(self, label: Label, node: Node, arrays: list[pa.Array]) -> None:
+        label = self._scrubbed(label, node)
         self._labels.append((label, node, arrays))
         if label.failed:
             self.failed.append((label.check, node.space))
+
+    def _scrubbed(self, label: Label, node: Node) -> Label:
+        """A failed statement is named by its text, which may hold what its line does."""
+        is_code = label.by == "assert"
+        label = replace(label, check=without_secrets(label.check)) if is_code else label
+        if (scrubber := self.tracer.scrubber()) is None:
+            return label
+        always = scrubber.covers(node, label.columns)
+        check = scrubber.text(label.check, always=always) if is_code else label.check
+        return replace(label, check=check, site=label.site and scrubber.site(label.site, always=always))
 
     def _stored(self, writer: SegmentWriter, label: Label, node: Node, arrays: list[pa.Array]) -> Label:
         if label.kind != "missing":

@@ -1,0 +1,51 @@
+"""Feeds as the sensors and the diagnosis of a run use them. Nothing of a feed is imported until there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from provenance._diagnosis.report.gaps import gap_entry
+from provenance._errors import XrayError
+from provenance._graph import Dataset, Segment
+from provenance._store import Store
+from provenance.feeds._reads import NOTES, has_feeds
+
+if TYPE_CHECKING:
+    from provenance.feeds._facts import RunFeeds
+
+SourceFacts = Callable[[Dataset], Mapping[str, object]]
+
+
+def with_feeds(
+    store: Store, segments: Sequence[Segment], explain: Callable[[SourceFacts | None], dict[str, Any]]
+) -> dict[str, Any]:
+    """The report's data, with what the catalog knows of the run's files. A catalog that can't be read is a gap."""
+    problems: list[XrayError] = []
+
+    def guarded(action: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return None if problems else action(*arguments)
+        except XrayError as error:
+            problems.append(error)
+            return None
+
+    feeds: RunFeeds | None = guarded(_feeds_of, store, segments)
+    report = explain((lambda dataset: guarded(feeds.source_facts, dataset) or {}) if feeds else None)
+    if feeds:
+        guarded(feeds.add_to, report)
+    report["gaps"] += [gap_entry(f"The feeds' catalog was left out: {problem}") for problem in problems]
+    return report
+
+
+def _feeds_of(store: Store, segments: Sequence[Segment]) -> RunFeeds | None:
+    if not segments or not has_feeds(store):
+        return None
+    notes = store.notes(segments[0].attempt.pipeline, segments[0].attempt.run_id, NOTES)
+    if not notes and not any(s.error or any(label.failed for label in s.labels) for s in segments):
+        return None  # a healthy run's report must cost next to nothing
+
+    from provenance.feeds._delivery import Delivery
+    from provenance.feeds._facts import RunFeeds
+
+    return RunFeeds(store, segments, [Delivery(**note) for note in notes])

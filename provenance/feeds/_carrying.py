@@ -1,0 +1,183 @@
+"""Carries out a plan, file by file, and plans again whenever the world turns out otherwise."""
+
+from __future__ import annotations
+
+import shutil
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from provenance.feeds import _clock
+from provenance.feeds._catalog import Catalog, Event
+from provenance.feeds._locations import Content, Location, LocationError
+from provenance.feeds._scanning import sighting
+from provenance.feeds._settings import Settings
+from provenance.feeds._strips import Action, Goal, State, outline, verification
+from provenance.feeds._words import counted, in_bytes, some_of
+
+_MOST_FAILURES = 5  # in a row, after which a location is left alone
+_BATCH = 2_000
+
+
+class Job(NamedTuple):
+    file: str
+    size: int
+    md5: str
+    paths: dict[str, str]  # of its good copies, by location
+    stamps: dict[str, str]
+    state: State
+    goal: Goal
+
+
+@dataclass
+class Outcome:
+    """What carrying out a plan did."""
+
+    feed: str
+    copied: int = 0
+    bytes: int = 0
+    removed: int = 0
+    failures: list[str] = field(default_factory=list)
+    needs_person: dict[str, str] = field(default_factory=dict)  # by file: what keeps it from its goal
+
+    def __str__(self) -> str:
+        made = f"{counted(self.copied, 'copy', 'copies')} ({in_bytes(self.bytes)}) made and verified"
+        lines = [f"{self.feed}: {made}, {self.removed:,} removed, {counted(len(self.failures), 'action')} failed."]
+        lines += [f"   {failure}" for failure in self.failures[:5]]
+        return "\n".join([*lines, *needs_person_lines(self.needs_person)])
+
+
+def needs_person_lines(needs_person: Mapping[str, str]) -> Iterator[str]:
+    by_remedy = defaultdict(list)
+    for file, remedy in needs_person.items():
+        by_remedy[remedy].append(file)
+    for remedy, files in by_remedy.items():
+        yield f"A person must act on {counted(len(files), 'file')} ({some_of(files)}). {remedy}"
+
+
+class _SetbackError(Exception):
+    """A location turned out to be in this state, for this file."""
+
+    def __init__(self, state: str, location: str, words: str) -> None:
+        super().__init__(words)
+        self.state, self.location = state, location
+
+
+class Carrier:
+    def __init__(self, settings: Settings, catalog: Catalog, *, remove: bool) -> None:
+        self._locations, self._catalog, self._remove = settings.locations, catalog, remove
+        self._outcome = Outcome(settings.name)
+        self._events: list[Event] = []
+        self._failures: Counter[str] = Counter()
+
+    def carry_out(self, jobs: Iterable[Job]) -> Outcome:
+        try:
+            for job in jobs:
+                self._reach_goal(job._replace(paths=dict(job.paths)))
+                if len(self._events) >= _BATCH:
+                    self._catalog.append(self._events)
+                    self._events = []
+        finally:
+            self._catalog.append(self._events)
+        return self._outcome
+
+    def _reach_goal(self, job: Job) -> None:
+        state = job.state | {("down", name) for name, times in self._failures.items() if times >= _MOST_FAILURES}
+        setbacks: Counter[str] = Counter()
+        while (planned := outline(state, job.goal, self._locations, remove=self._remove)).actions:
+            action = planned.actions[0]
+            assert action.needs <= state
+            try:
+                self._perform(action, job)
+                state = state - action.deletes | action.adds
+            except _SetbackError as setback:
+                name = setback.location
+                setbacks[name] += 1
+                kept = {
+                    fact for fact in state if fact[1] != name or (setback.state == "down" and fact[0] != "verified")
+                }
+                state = frozenset({*kept, (setback.state, name), *[("down", name)] * (setbacks[name] > 1)})
+                self._outcome.failures.append(f"{job.file}: {setback}")
+        if planned.needs_person:
+            self._outcome.needs_person[job.file] = planned.needs_person
+
+    def _perform(self, action: Action, job: Job) -> None:
+        location = self._locations[action.location]
+        try:
+            if action.source:
+                self._copy(job, self._locations[action.source], location)
+            elif action.verb == "verify":
+                self._verify(job, location, job.paths[location.name], before=job.md5)
+            else:
+                self._delete(job, location, [name for _, name in action.needs if name != location.name])
+        except LocationError as error:
+            self._failures[location.name] += 1
+            if action.source:
+                self._note(job, "transfer_failed", location, detail=str(error))
+            raise _SetbackError("down", location.name, str(error)) from error
+        self._failures[location.name] = 0
+
+    def _verify(self, job: Job, location: Location, path: str, before: str | None) -> None:
+        if (entry := location.entry(path)) is None:
+            if not location.exists():
+                raise LocationError(f"There is no folder {location.url}.")
+            self._note(job, "removed", location, path)
+            raise _SetbackError("free", location.name, f"the copy at {location.name} is gone.")
+        content = location.content(path)
+        seen = sighting(job.file, location, path, entry, content, before)
+        if content.md5 == job.md5:
+            self._events += [] if before else [seen]
+            return
+        # Whether other content where files land is decay or a new arrival is for a scan to say, by the file's stamp.
+        is_decay = entry.stamp == job.stamps.get(location.name)
+        if is_decay or seen.event != "received":
+            self._events.append(seen._replace(event="verified") if is_decay else seen)
+        raise _SetbackError("damaged", location.name, f"the copy at {location.name} has another MD5.")
+
+    def _copy(self, job: Job, source: Location, target: Location) -> None:
+        path = job.paths[source.name]
+        if target.entry(path):  # there since the last scan
+            self._verify(job, target, path, before=None)
+        else:
+            content = self._transfer(job, source, target, path)
+            if entry := target.entry(path):
+                self._events.append(sighting(job.file, target, path, entry, content, None))
+            self._outcome.copied += 1
+            self._outcome.bytes += job.size
+        job.paths[target.name] = path
+
+    def _transfer(self, job: Job, source: Location, target: Location, path: str) -> Content:
+        """The copy gets its name only once its MD5 is right."""
+        aside = f".{uuid.uuid4().hex}.part"
+        try:
+            try:
+                with source.open(path) as reading, target.open(aside, "wb") as writing:
+                    shutil.copyfileobj(reading, writing, 1 << 20)
+                if (content := target.content(aside, named=path)).md5 != job.md5:
+                    raise LocationError(f"The copy to {target.name} arrived with another MD5.")
+            except LocationError:
+                self._perform(verification(source.name), job)  # the fault may be the source's
+                raise
+            target.rename(aside, path)
+        except BaseException:
+            with suppress(LocationError):
+                target.remove(aside)
+            raise
+        return content
+
+    def _delete(self, job: Job, location: Location, keepers: list[str]) -> None:
+        path = job.paths[location.name]
+        for name in keepers:
+            if location.is_same_file(path, self._locations[name], job.paths[name]):
+                raise _SetbackError("damaged", name, f"{name} and {location.name} hold one file, not two copies.")
+        location.remove(path)
+        self._note(job, "removed", location, path)
+        self._outcome.removed += 1
+
+    def _note(
+        self, job: Job, kind: str, location: Location, path: str | None = None, detail: str | None = None
+    ) -> None:
+        self._events.append(Event(job.file, kind, _clock.now(), _clock.now(), location.name, path, detail=detail))

@@ -1,0 +1,141 @@
+"""A feed's events in the store. docs/feeds.md describes the format.
+
+The catalog is the union of immutable batches, so writers need no lock, and what two of them saw alike counts once.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from provenance._errors import StoreError
+from provenance._store import Store, layout, new_id
+from provenance.feeds._reads import FOLDER
+
+FORMAT = 1
+LIFE_CYCLE = ("received", "transfer_failed", "status_changed", "archived", "consumed")
+PLACEMENTS = ("received", "archived", "replicated")
+SIGHTINGS = (*PLACEMENTS, "verified", "removed")  # what lies at a path from then on
+_MOST_BATCHES = 48
+_TIME = pa.timestamp("us", "UTC")
+SCHEMA = pa.schema(
+    {
+        "file": pa.string(),
+        "event": pa.string(),
+        "at": _TIME,
+        "recorded": _TIME,
+        "location": pa.string(),
+        "path": pa.string(),
+        "size": pa.int64(),
+        "length": pa.int64(),
+        "md5": pa.string(),
+        "stamp": pa.string(),
+        "detail": pa.string(),
+    },
+    metadata={"format": str(FORMAT)},
+)
+
+
+class Event(NamedTuple):
+    file: str
+    event: str
+    at: pd.Timestamp
+    recorded: pd.Timestamp
+    location: str | None = None
+    path: str | None = None
+    size: int | None = None
+    length: int | None = None
+    md5: str | None = None
+    stamp: str | None = None
+    detail: str | None = None
+
+
+class Catalog:
+    def __init__(self, store: Store, name: str) -> None:
+        self._files, self._folder = store.files, f"{FOLDER}/{layout.encoded(name)}"
+
+    def describe(self, description: dict[str, Any]) -> None:
+        """Leave what captured tasks and diagnoses, which have no TOML file, need to know of the feed."""
+        document = {"format": FORMAT, **description}
+        if _description(self._files, self._folder) != document:
+            self._files.write(f"{self._folder}/feed.json", json.dumps(document).encode())
+
+    def append(self, events: Sequence[Event] | pd.DataFrame) -> None:
+        if len(events):
+            frame = events if isinstance(events, pd.DataFrame) else pd.DataFrame(events, dtype=object)
+            columns = [pa.array(frame[field.name], field.type, from_pandas=True, safe=False) for field in SCHEMA]
+            self._write(pa.table(columns, schema=SCHEMA))
+
+    def events(self) -> pd.DataFrame:
+        """In the order in which they were recorded."""
+        table = self._union()[1].sort_by([("recorded", "ascending"), ("at", "ascending")])
+        events = table.to_pandas()
+        sightings = events[events.event.isin(SIGHTINGS)]
+        facts = sightings.groupby(["event", "md5", "stamp", "file"], dropna=False, sort=False).ngroup()
+        repeats = facts == facts.groupby([sightings.location, sightings.path], sort=False).shift()
+        others = events[~events.event.isin(SIGHTINGS)].drop(columns="recorded").duplicated()
+        return events.drop([*repeats.index[repeats], *others.index[others]]).reset_index(drop=True)
+
+    def merge_batches(self) -> None:
+        """Keeps reading quick. The merged batch is written first, so no event is ever out of the store."""
+        if len(self._batches()) > _MOST_BATCHES:
+            names, table = self._union()
+            self._write(pa.Table.from_pandas(table.to_pandas().drop_duplicates(), SCHEMA, preserve_index=False))
+            for name in names:
+                with suppress(FileNotFoundError):  # another scanner merged it too
+                    self._files.remove(name)
+
+    def _batches(self) -> list[str]:
+        return [f"{self._folder}/events/{name}" for name in self._files.names(f"{self._folder}/events")]
+
+    def _union(self) -> tuple[list[str], pa.Table]:
+        names = self._batches()
+        while True:
+            try:
+                return names, pa.concat_tables([SCHEMA.empty_table(), *map(self._read, names)])
+            except FileNotFoundError as error:  # merged since the listing
+                if names == (names := self._batches()):
+                    raise StoreError(f"{self._files.url(self._folder)} lists a batch that isn't there.") from error
+
+    def _read(self, path: str) -> pa.Table:
+        content = self._files.read(path)
+        try:
+            file = pq.ParquetFile(pa.BufferReader(content))
+            _require_known(int(file.schema_arrow.metadata[b"format"]), self._files.url(path))
+            return file.read(SCHEMA.names).cast(SCHEMA)
+        except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
+            raise StoreError(f"{self._files.url(path)} is damaged ({error}).") from error
+
+    def _write(self, table: pa.Table) -> None:
+        buffer = pa.BufferOutputStream()
+        pq.write_table(table.replace_schema_metadata(SCHEMA.metadata), buffer, compression="zstd")
+        self._files.write(f"{self._folder}/events/{new_id()}.parquet", buffer.getvalue())
+
+
+def descriptions(store: Store) -> list[dict[str, Any]]:
+    """Of every feed in the store."""
+    found = (_description(store.files, f"{FOLDER}/{name}") for name in store.files.names(FOLDER))
+    return [description for description in found if description]
+
+
+def _description(files: Any, folder: str) -> dict[str, Any] | None:
+    path = f"{folder}/feed.json"
+    try:
+        document: dict[str, Any] = json.loads(files.read(path).to_pybytes())
+        _require_known(document["format"], files.url(path))
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError) as error:
+        raise StoreError(f"{files.url(path)} is damaged ({error}). Delete it: the next scan writes it anew.") from error
+    return document
+
+
+def _require_known(version: int, url: str) -> None:
+    if version > FORMAT:
+        raise StoreError(f"{url} has format {version}, and this version reads up to {FORMAT}: upgrade pipeline-xray.")

@@ -1,0 +1,185 @@
+"""Checks a feed: the chart, the rules, and for each violated rule what the bad files share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from provenance._errors import InputError
+from provenance._features import Feature, find_features
+from provenance.feeds._catalog import LIFE_CYCLE
+from provenance.feeds._holdings import Holdings
+from provenance.feeds._own_rules import check_rows, named_columns, violating
+from provenance.feeds._rules import BUILT_IN, SIGNATURE, signatures
+from provenance.feeds._words import counted, on_the_clock
+
+_PROPERTIES = [
+    "file",
+    "arrived",
+    "size",
+    "size_of_usual",
+    "first_size",
+    "resent_after",
+    *LIFE_CYCLE,
+    "replicas",
+    "status",
+]
+FILE_COLUMNS = ["file", "path", "md5", *_PROPERTIES[1:], "phase"]
+_FEWEST_ERRORS = 3  # fewer share something by chance
+_MOST_ALIKE = 2
+_SHOWN = 3
+_SHOWN_ALERTS = 12
+
+
+@dataclass(frozen=True)
+class Check:
+    """`str(check)` tells it in a few lines."""
+
+    feed: str
+    chart: pd.DataFrame  # as `control_chart` returns it
+    violations: pd.DataFrame  # `rule`, `file` and `reason`
+    rules: list[dict[str, Any]]  # `name`, `files`, `violations`, and the `features` that the bad files or rows share
+    signatures: pd.DataFrame  # `signature`, `files` and `rare`
+
+    @property
+    def passed(self) -> bool:
+        """No rule is violated, and every hole has been made up for. A spike alone is no failure."""
+        return not len(self.violations) and not len(open_holes(self.chart))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, ready for `json.dumps`."""
+        tables = {name: records(getattr(self, name)) for name in ("chart", "violations", "signatures")}
+        return {"feed": self.feed, "passed": self.passed, "summary": self._summary(), "rules": self.rules, **tables}
+
+    def __str__(self) -> str:
+        blocks = [[f"{self.feed}: {self._summary()}"], list(self._chart_lines())]
+        blocks += [list(self._rule_lines(rule)) for rule in self.rules if rule["violations"]]
+        if len(self.signatures):
+            rows = [
+                f"   {s.signature:<9}{counted(s.files, 'file'):>15}{'   rare' * s.rare}"
+                for s in self.signatures.itertuples()
+            ]
+            blocks.append([f"Signatures ({'.'.join(SIGNATURE)})", *_at_most(rows, 20)])
+        return "\n\n".join("\n".join(block) for block in blocks if block)
+
+    def _summary(self) -> str:
+        holes, broken = len(open_holes(self.chart)), sum(bool(rule["violations"]) for rule in self.rules)
+        judged = int(self.chart.usual_files.notna().sum())
+        chart = f"{holes:,} of {counted(judged, 'window')} fell short" if judged else "no window could be judged"
+        files = counted(self.signatures.files.sum(), "file")
+        verdict = "passed" if self.passed else "FAILED"
+        return f"{verdict}; {chart}; {broken} of {len(self.rules)} rules violated in {files}."
+
+    def _chart_lines(self) -> Iterator[str]:
+        alerts = self.chart[self.chart.alert.notna()].itertuples()
+        lines = [f"   {on_the_clock(row.start)}  {row.alert:<5}  {row.note}" for row in alerts]
+        caveat = self.chart.attrs["caveat"]
+        if lines or caveat:
+            yield "Control chart"
+            yield from [f"   {caveat}"] if caveat else []
+            yield from _at_most(lines, _SHOWN_ALERTS)
+
+    def _rule_lines(self, rule: dict[str, Any]) -> Iterator[str]:
+        demand = f" ({BUILT_IN[rule['name']].demand})" if rule["name"] in BUILT_IN else ""
+        yield f"{rule['name']}{demand}: violated by {rule['violations']:,} of {counted(rule['files'], 'file')}"
+        for feature in rule["features"][:_SHOWN]:
+            yield f"   In common: {feature['text']}    {feature['errors']:,} of {feature['rows']:,} such {rule['on']}"
+            yield from (f"     Equally: {text}" for text in feature.get("equally", []))
+        latest = self.violations[self.violations.rule == rule["name"]][::-1]
+        yield from _at_most([f"   {row.file}: {row.reason}" for row in latest.itertuples()], _SHOWN)
+
+
+def check(held: Holdings, since: pd.Timestamp | None, until: pd.Timestamp | None) -> Check:
+    """Without `since`, rules on files cover all of them, while the chart and rules on rows cover the last day."""
+    settings = held.settings
+    # Files of the last moments may be there without having settled, so their window isn't judged yet.
+    end = min(until or held.now, held.now - settings.settle)
+    start = end - pd.Timedelta(days=1) if since is None else since
+    chart = held.chart(start, max(start, end))
+    files, recent = held.arrived_in(since, until), held.arrived_in(chart.start.min() if len(chart) else start, until)
+    found = {name: BUILT_IN[name].violations(held, **parameters) for name, parameters in settings.rules.items()}
+    restating: dict[str, Collection[str]] = {name: BUILT_IN[name].restating for name in found}
+    found |= own_file_violations(held, files)
+    restating |= {rule.name: named_columns(rule) for rule in settings.own_rules}
+
+    rules = []
+    for name, reasons in found.items():
+        wrong = files.index.isin(reasons.index)
+        features = _shared(files[_PROPERTIES], wrong, restating[name])
+        rules.append(
+            {"name": name, "on": "files", "files": len(files), "violations": int(wrong.sum()), "features": features}
+        )
+    for name, outcome in check_rows(held, recent, [rule for rule in settings.own_rules if rule.on == "rows"]).items():
+        found[name], features = pd.Series(outcome.reasons, dtype=object), []
+        if outcome.rows:
+            features = _shared(
+                pd.concat(outcome.rows, ignore_index=True), np.concatenate(outcome.wrong), restating[name]
+            )
+        rules.append(
+            {"name": name, "on": "rows", "files": len(recent), "violations": len(found[name]), "features": features}
+        )
+    return Check(settings.name, chart, violation_table(files, found), rules, signatures(files))
+
+
+def own_file_violations(held: Holdings, files: pd.DataFrame) -> dict[str, pd.Series]:
+    found = {}
+    for rule in (rule for rule in held.settings.own_rules if rule.on == "files"):
+        try:
+            wrong: Any = violating(rule, held.files[FILE_COLUMNS])[1] if len(files) else []
+        except InputError as error:
+            raise InputError(f"The rule {rule.name!r} of {held.settings.name}: {error}") from error
+        reason = f"{rule.must} doesn't hold" if isinstance(rule.must, str) else "it violates the rule"
+        found[rule.name] = pd.Series(reason, held.files.index[wrong], dtype=object)
+    return found
+
+
+def violation_table(files: pd.DataFrame, found: dict[str, pd.Series]) -> pd.DataFrame:
+    """Of these files alone, by rule and then by arrival."""
+    rows = []
+    for name, reasons in found.items():
+        bad = files.file[files.index.isin(reasons.index)]
+        rows += [(name, file, reason) for file, reason in zip(bad, reasons[bad.index], strict=True)]
+    return pd.DataFrame(rows, columns=["rule", "file", "reason"])
+
+
+def open_holes(chart: pd.DataFrame) -> pd.DataFrame:
+    return chart[chart.alert.isin(["gap", "short"]) & ~chart.made_up]
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """As JSON values, with times on the feed's clock."""
+    times = {name: [each.isoformat() for each in table[name]] for name in table.select_dtypes("datetimetz")}
+    rows: list[dict[str, Any]] = json.loads(table.assign(**times).to_json(orient="records"))
+    return rows
+
+
+def _shared(table: pd.DataFrame, wrong: Any, ignore: Collection[str]) -> list[dict[str, Any]]:
+    if not _FEWEST_ERRORS <= wrong.sum() < len(wrong):
+        return []
+
+    def search(without: Collection[Hashable]) -> list[Feature]:
+        # That one fact covers all the violations is the answer here, not a sign that it restates them.
+        causal = [name for name in table.columns if name not in without]
+        return find_features(table, wrong, ignore=without, causal=causal).features if causal else []
+
+    if not (features := search(ignore)):
+        return []
+    # Facts of files come together: one that was sent twice has a first size and a delay. Any may be the telling one.
+    alike = features[:1]
+    while len(alike) <= _MOST_ALIKE:
+        rivals = search([*ignore, *(name for feature in alike for name in feature.predicate.columns)])
+        if not rivals or (rivals[0].errors, rivals[0].rows) != (alike[0].errors, alike[0].rows):
+            break
+        alike.append(rivals[0])
+    entries = [feature.to_dict() for feature in features]
+    entries[0]["equally"] = [feature.to_dict()["text"] for feature in alike[1:]]
+    return entries
+
+
+def _at_most(lines: list[str], most: int) -> list[str]:
+    return [*lines[:most], f"   and {len(lines) - most:,} more"] if len(lines) > most else lines

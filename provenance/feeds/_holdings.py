@@ -1,0 +1,139 @@
+"""What a catalog's events add up to: the copies that exist, and the facts of each file."""
+
+from __future__ import annotations
+
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from provenance.feeds import _chart, _clock
+from provenance.feeds._catalog import LIFE_CYCLE, PLACEMENTS, SIGHTINGS
+from provenance.feeds._settings import Settings
+
+PHASES = ("new", "in_process", "archive")
+_FEWEST_PEERS = 5
+_REACH = 3.5  # interquartile ranges
+
+
+def current_copies(events: pd.DataFrame) -> pd.DataFrame:
+    last = events[events.event.isin(SIGHTINGS)].drop_duplicates(["location", "path"], keep="last")
+    return last[last.event != "removed"]
+
+
+class Holdings:
+    def __init__(self, settings: Settings, events: pd.DataFrame) -> None:
+        self.settings, self.now = settings, _clock.now()
+        numbers, self.ids = pd.factorize(events.file)
+        self.events = events.assign(number=numbers)  # grouping by text is many times slower
+
+    def of_kind(self, *kinds: str) -> pd.DataFrame:
+        return self.events[self.events.event.isin(kinds)]
+
+    @cached_property
+    def arrivals(self) -> pd.DataFrame:
+        """Oldest first. A file that was sent twice has arrived twice."""
+        return self.of_kind("received").sort_values("at", kind="stable")
+
+    @cached_property
+    def copies(self) -> pd.DataFrame:
+        copies = current_copies(self.events)
+        return copies[copies.location.isin(list(self.settings.locations))]
+
+    @cached_property
+    def good_copies(self) -> pd.DataFrame:
+        """For each file that has any, the preferred copy with the right content."""
+        good = self.copies[self.copies.md5.to_numpy() == self._contents.md5.reindex(self.copies.number).to_numpy()]
+        ranks = {name: rank for rank, name in enumerate(self.settings.locations)}
+        return good.sort_values("location", key=lambda names: names.map(ranks)).drop_duplicates("number")
+
+    @cached_property
+    def files(self) -> pd.DataFrame:
+        """One row for each file of which some content was seen, under its number."""
+        latest = self._contents
+        arrivals, where = self.arrivals, self.settings.timezone
+        first = arrivals.drop_duplicates("number").set_index("number")
+        second = arrivals[arrivals.duplicated("number")].drop_duplicates("number").set_index("number")
+        files = latest[["file", "size", "md5"]].astype({"size": "int64"})
+        good = self.good_copies.set_index("number")
+        roots = good.location.map({name: f"{place.url}/" for name, place in self.settings.locations.items()})
+        files["path"] = (roots.astype("str") + good.path).reindex(files.index)
+        placed = self.of_kind(*PLACEMENTS).groupby("number")["at"].min()
+        files["arrived"] = first["at"].reindex(files.index).fillna(placed).dt.tz_convert(where)
+        sized = _against_peers(self.of_kind("received"), where).reindex(files.index)
+        files["size_of_usual"], files["is_small"] = sized.share, sized.is_small.eq(True)
+        files["first_size"] = first["size"].reindex(files.index).fillna(files["size"]).astype("int64")
+        files["resent_after"] = (second["at"] - first["at"]).dt.total_seconds().reindex(files.index)
+        for kind in LIFE_CYCLE:
+            files[kind] = np.bincount(self.of_kind(kind).number, minlength=len(self.ids))[files.index]
+        files["replicas"] = self._replicas().reindex(files.index).fillna("")
+        statuses = self.of_kind("status_changed").sort_values("at", kind="stable")
+        files["status"] = statuses.groupby("number").detail.last().reindex(files.index)
+        files["phase"] = self._phases(files)
+        files["length"], files["flaw"], files["is_disputed"] = latest.length, latest.detail, latest.is_disputed
+        return files.sort_values("arrived", kind="stable")
+
+    def chart(self, since: pd.Timestamp, until: pd.Timestamp) -> pd.DataFrame:
+        arrived, sizes = pd.DatetimeIndex(self.arrivals["at"]), self.arrivals["size"].to_numpy(dtype=float)
+        return _chart.draw(arrived, sizes, since.tz_convert(self.settings.timezone), until, self.settings.window)
+
+    def arrived_in(self, since: pd.Timestamp | None, until: pd.Timestamp | None) -> pd.DataFrame:
+        """The files that arrived, or arrived again, from `since` and before `until`."""
+
+        def is_within(times: pd.Series) -> Any:
+            return (times.notna() if since is None else times >= since) & (until is None or times < until)
+
+        again = self.files.index.isin(self.arrivals.number[is_within(self.arrivals["at"])])
+        return self.files[is_within(self.files.arrived) | again]
+
+    @cached_property
+    def _contents(self) -> pd.DataFrame:
+        """The right content is the last that was received. If that was never seen, the replicas vote."""
+        received = self.of_kind("received").drop_duplicates("number", keep="last").assign(is_disputed=False)
+        replicas = self.of_kind("archived", "replicated").drop_duplicates(["location", "path"], keep="last")
+        replicas = replicas[~replicas.number.isin(received.number)]
+        replicas = replicas.assign(votes=replicas.groupby(["number", "md5"]).event.transform("size"))
+        is_disputed = 2 * replicas.votes <= replicas.groupby("number").event.transform("size")
+        elected = replicas.assign(is_disputed=is_disputed).sort_values("votes").drop_duplicates("number", keep="last")
+        return pd.concat([received, elected.drop(columns="votes")]).set_index("number")
+
+    def _replicas(self) -> pd.Series:
+        names = list(self.settings.locations)
+        held = np.zeros(len(self.ids), dtype=object)
+        for bit, name in enumerate(names):
+            held[self.copies.number[self.copies.location == name]] |= 1 << bit
+        return pd.Series(held).map(
+            {each: ", ".join(n for b, n in enumerate(names) if each >> b & 1) for each in set(held)}
+        )
+
+    def _phases(self, files: pd.DataFrame) -> Any:
+        age, goals = self.now - files.arrived, self.settings.goals
+        begun = (age >= goals["in_process_after"]) | (files.consumed > 0)
+        by_age = np.select([age >= goals["archive_after"], begun], ["archive", "in_process"], "new")
+        return np.where(files.status.isin(PHASES), files.status, by_age)
+
+
+def _against_peers(arrivals: pd.DataFrame, where: tzinfo) -> pd.DataFrame:
+    """Each file's last size as a `share` of its peers' median, and whether it `is_small`: far below their spread.
+
+    Peers have the same name but for its digits. Where there are enough, they also came in the same eight weeks, and at
+    the same hour of the same kind of day, or better of the same weekday.
+    """
+    logs, times = np.log1p(arrivals.length.astype(float)), arrivals["at"].dt.tz_convert(where).dt.tz_localize(None)
+    shapes = arrivals.file.str.replace(r"[0-9a-fA-F-]{16,}|\d+", "0", regex=True)
+    family = pd.Series(pd.factorize(shapes)[0], arrivals.index)
+    hour, weekday, season = times.dt.hour, times.dt.day_of_week, (times.max() - times) // _chart.HISTORY
+    centre = pd.Series(np.nan, arrivals.index)
+    for keys in ([], [season], [season, hour], [season, hour, weekday > 4], [season, hour, weekday]):
+        peers = logs.groupby([family, *keys])
+        # Beyond the first, peers count by the day: a burst of short files mustn't be its own measure.
+        samples = (
+            times.dt.normalize().groupby([family, *keys]).transform("nunique") if keys else peers.transform("size")
+        )
+        centre = peers.transform("median").where(samples >= _FEWEST_PEERS, centre)
+    change = logs - centre
+    spread = family.map(change.groupby(family).quantile(0.75) - change.groupby(family).quantile(0.25))
+    sized = pd.DataFrame({"share": np.exp(change).round(2), "is_small": change < -_REACH * spread})
+    return sized.set_axis(arrivals.number)[~arrivals.number.duplicated(keep="last").to_numpy()]

@@ -1,0 +1,110 @@
+"""Runs users' rules, on the facts of files or on their rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from provenance._errors import InputError
+from provenance.feeds._holdings import Holdings
+from provenance.feeds._locations import Location, LocationError, compression_of
+from provenance.feeds._settings import Condition, Rule, unknown_name
+from provenance.feeds._usual import Flags
+
+_READERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "csv": ("read_csv", {}),
+    "tsv": ("read_csv", {"sep": "\t"}),
+    "parquet": ("read_parquet", {}),
+    "json": ("read_json", {}),
+    "jsonl": ("read_json", {"lines": True}),
+    "ndjson": ("read_json", {"lines": True}),
+    "xlsx": ("read_excel", {}),
+}
+_MOST_ROWS = 500_000  # kept to find what the wrong ones share; all are checked
+
+
+class RowOutcome(NamedTuple):
+    reasons: dict[int, str]  # by the file's number
+    rows: list[pd.DataFrame]  # of the first files that violate the rule, as far as it applies to them
+    wrong: list[Flags]
+
+
+def violating(rule: Rule, frame: pd.DataFrame) -> tuple[Flags, Flags]:
+    """Where the rule applies, and where it is violated. What is null neither triggers nor satisfies it."""
+    applies = np.ones(len(frame), dtype=bool) if rule.when is None else _holds(rule.when, frame)
+    return applies, applies & ~_holds(rule.must, frame)
+
+
+def check_rows(held: Holdings, files: pd.DataFrame, rules: list[Rule]) -> dict[str, RowOutcome]:
+    """Reads each file once. One that a rule can't be applied to violates it: it may have lost a column."""
+    outcomes = {rule.name: RowOutcome({}, [], []) for rule in rules}
+    for number, file, content in _contents(held, files) if rules else ():
+        for rule in rules:
+            outcome = outcomes[rule.name]
+            try:
+                if isinstance(content, str):
+                    raise InputError(content)
+                applies, wrong = violating(rule, content)
+            except InputError as error:
+                outcome.reasons[number] = f"it can't be checked: {str(error).removesuffix('.')}"
+                continue
+            if wrong.any():
+                outcome.reasons[number] = f"{wrong.sum():,} of its {len(wrong):,} rows violate the rule"
+                if sum(map(len, outcome.rows)) < _MOST_ROWS:
+                    outcome.rows.append(content[applies].assign(xray_source=file))
+                    outcome.wrong.append(wrong[applies])
+    return outcomes
+
+
+def named_columns(rule: Rule) -> list[str]:
+    """The words of `must`, among which are the columns that define a violation."""
+    return (
+        [quoted or word for quoted, word in re.findall(r"`(.+?)`|(\w+)", rule.must)]
+        if isinstance(rule.must, str)
+        else []
+    )
+
+
+def _holds(condition: Condition, frame: pd.DataFrame) -> Flags:
+    try:
+        result = condition(frame) if callable(condition) else frame.eval(condition, local_dict={}, global_dict={})
+    except pd.errors.UndefinedVariableError as error:
+        name = str(error).split("'")[1]
+        raise InputError(unknown_name("column", name, map(str, frame.columns))) from None
+    except Exception as error:
+        raise InputError(f"{_shown(condition)} raised {type(error).__name__}: {error}.") from error
+    if np.shape(result) != (len(frame),) or pd.api.types.infer_dtype(result) not in ("boolean", "empty"):
+        raise InputError(f"{_shown(condition)} must give true or false for each row. To compare, write ==.")
+    flags: Flags = pd.array(result, dtype="boolean").to_numpy(dtype=bool, na_value=False)
+    return flags
+
+
+def _shown(condition: Condition) -> str:
+    return repr(getattr(condition, "__name__", condition))
+
+
+def _contents(held: Holdings, files: pd.DataFrame) -> Iterator[tuple[int, str, pd.DataFrame | str]]:
+    """Each file's rows from a good copy, or why there are none."""
+    found = {copy.number: copy for copy in held.good_copies[held.good_copies.number.isin(files.index)].itertuples()}
+    for number, file in files.file.items():
+        try:
+            if number not in found:
+                raise LocationError("no good copy is left")
+            yield (
+                number,
+                file,
+                _read(held.settings.locations[found[number].location], found[number].path, held.settings.read),
+            )
+        except LocationError as error:
+            yield number, file, str(error)
+
+
+def _read(location: Location, path: str, options: Mapping[str, Any]) -> pd.DataFrame:
+    codec = compression_of(path)
+    reader, defaults = _READERS.get(path.lower().split(".")[-2 if codec else -1], _READERS["csv"])
+    with location.open(path) as file:
+        return getattr(pd, reader)(file, **defaults | ({"compression": codec} if codec else {}) | dict(options))

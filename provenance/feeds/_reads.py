@@ -1,0 +1,28 @@
+"""What capture and diagnosis call. With no feed in the store, it costs one listing and imports nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from provenance._graph import Dataset, Segment
+from provenance._store import Store
+
+FOLDER = "feeds"
+NOTES = "feeds"  # the topic of a run's notes on what its sensors saw
+
+
+def files_read(segments: Iterable[Segment]) -> list[Dataset]:
+    steps = (step for segment in segments for step in segment.steps.values() if step.operation == "read")
+    return [step.dataset for step in steps if step.dataset and step.dataset.kind in ("file", "folder")]
+
+
+def has_feeds(store: Store) -> bool:
+    return bool(store.files.names(FOLDER))
+
+
+def record_reads(store: Store, segment: Segment) -> None:
+    """Record that the feeds' files which this segment read were consumed."""
+    if (datasets := files_read([segment])) and has_feeds(store):
+        from provenance.feeds._known import record_consumption
+
+        record_consumption(store, segment, datasets)

@@ -1,0 +1,147 @@
+"""The built-in rules. Each says what is wrong with the files that violate it, under their numbers.
+
+The first six are those of AT&T's paper on managing enterprise feeds (ICIQ 2004).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+from provenance.feeds._catalog import PLACEMENTS
+from provenance.feeds._holdings import Holdings
+from provenance.feeds._words import counted, in_time
+
+SIGNATURE = ("transfer_failed", "status_changed", "archived", "received")
+_RARE = 0.02
+
+
+def archived(held: Holdings, volumes: int, within: pd.Timedelta) -> pd.Series:
+    files, archives = held.files, held.settings.archives
+
+    def on_volumes(copies: pd.DataFrame) -> pd.Series:
+        return copies.location.map(archives).groupby(copies.number).nunique().reindex(files.index, fill_value=0)
+
+    events, deadline = held.of_kind("archived"), files.arrived + within
+    now, then = on_volumes(held.copies), on_volumes(events[events["at"] <= deadline.reindex(events.number).array])
+    is_due = deadline <= held.now
+    return _first(
+        now[(now > volumes) | (is_due & (now < volumes))].map(lambda n: f"it is on {counted(n, 'archive volume')}"),
+        _saying(
+            is_due & (then < volumes), f"it was archived more than {in_time(within.total_seconds())} after arrival"
+        ),
+    )
+
+
+def replicated(held: Holdings, at: list[str], within: pd.Timedelta, keep: pd.Timedelta) -> pd.Series:
+    files, reasons = held.files, []
+    age = held.now - files.arrived
+    for name in at:
+        here = held.events[held.events.location == name]
+        is_held = files.index.isin(held.copies.number[held.copies.location == name])
+        gone = here[here.event == "removed"].groupby("number")["at"].max().reindex(files.index)
+        was_held = files.index.isin(here.number[here.event.isin(PLACEMENTS)])
+        reasons.append(_saying(~is_held & (gone < files.arrived + keep), f"it was removed from {name} too early"))
+        # Of a file that was past its time when the catalog began, nothing is known.
+        was_watched = files.arrived + keep > held.events.recorded.min()
+        reasons.append(_saying(~was_held & (age >= within) & was_watched, f"it never reached {name}"))
+    return _first(*reasons)
+
+
+def same_md5(held: Holdings) -> pd.Series:
+    return _differing(held, "md5", "MD5")
+
+
+def same_size(held: Holdings) -> pd.Series:
+    return _differing(held, "length", "size")
+
+
+def one_to_one(held: Holdings) -> pd.Series:
+    contents = held.arrivals.drop_duplicates(["number", "md5"]).number.value_counts()
+    return _first(contents[contents > 1].map("it arrived with {} different contents".format), _duplicates(held))
+
+
+def _duplicates(held: Holdings) -> pd.Series:
+    """The first file with some content is the original. Empty files are all alike, and another rule's matter."""
+    files = held.files[held.files.length > 0]
+    again = files.md5.duplicated()
+    if not again.any():
+        return _first()
+    return "it has the same content as " + files.md5[again].map(files[~again].set_index("md5").file)
+
+
+def life_cycle(held: Holdings, archive_first: bool, most_archived: int, most_failures: int) -> pd.Series:
+    files = held.files
+    used, kept = (
+        held.of_kind(kind).groupby("number")["at"].min().reindex(files.index) for kind in ("consumed", "archived")
+    )
+    is_early = used.notna() & ~(kept <= used) & (archive_first and bool(held.settings.archives))
+    return _first(
+        files.transfer_failed[files.transfer_failed > most_failures].map(lambda n: f"{counted(n, 'transfer')} failed"),
+        files.archived[files.archived > most_archived].map(lambda n: f"it was archived {counted(n, 'time')}"),
+        _saying(is_early, "it was consumed before it was archived"),
+    )
+
+
+def whole(held: Holdings, least_of_usual: float) -> pd.Series:
+    files = held.files
+    is_usually_empty = (files.length == 0) & (files.size_of_usual == 1)  # a marker, such as orders.done
+    is_short = files.is_small & (files.size_of_usual < least_of_usual)
+    return _first(
+        files.flaw.dropna(),
+        _saying((files.length == 0) & ~is_usually_empty, "it is empty"),
+        files.size_of_usual[is_short].map("it arrived at {:.0%} of its usual size".format),
+    )
+
+
+def damage(held: Holdings) -> pd.Series:
+    """What is wrong with files as they are now, for whoever reads them."""
+    rules = held.settings.rules
+    return _first(
+        *([whole(held, **rules["whole"])] if "whole" in rules else []),
+        *([_duplicates(held)] if "one_to_one" in rules else []),
+    )
+
+
+class BuiltIn(NamedTuple):
+    violations: Callable[..., pd.Series]
+    demand: str
+    restating: tuple[str, ...]  # facts that define a violation, and so explain none
+
+
+BUILT_IN = {
+    "archived": BuiltIn(archived, "on the right number of archive volumes in time", ("archived",)),
+    "replicated": BuiltIn(replicated, "where it is needed, for long enough", ("replicas",)),
+    "same_md5": BuiltIn(same_md5, "the same MD5 on all replicas", ()),
+    "same_size": BuiltIn(same_size, "the same size on all replicas", ()),
+    "one_to_one": BuiltIn(one_to_one, "one MD5 for each id, and one id for each MD5", ("received", "resent_after")),
+    "life_cycle": BuiltIn(life_cycle, "no odd life cycle", ("archived", "consumed", "transfer_failed")),
+    "whole": BuiltIn(whole, "not empty, cut short or unreadable", ("size", "first_size", "size_of_usual")),
+}
+
+
+def signatures(files: pd.DataFrame) -> pd.DataFrame:
+    """How many files have each combination of event counts, the commonest first."""
+    tally = files.value_counts(list(SIGNATURE))
+    names = [".".join(map(str, counts)) for counts in tally.index]
+    return pd.DataFrame({"signature": names, "files": tally.to_numpy(), "rare": tally.to_numpy() < _RARE * len(files)})
+
+
+def _differing(held: Holdings, column: str, word: str) -> pd.Series:
+    """Against the file's own, so that replicas can't be right by agreeing on an earlier version."""
+    copies = held.copies
+    odd = copies[copies[column].to_numpy() != held.files[column].reindex(copies.number).to_numpy()]
+    return odd.groupby("number").location.agg(", ".join).map(f"its {word} differs at {{}}".format)
+
+
+def _saying(is_wrong: pd.Series, reason: str) -> pd.Series:
+    return pd.Series(reason, is_wrong.index[is_wrong], dtype=object)
+
+
+def _first(*reasons: pd.Series) -> pd.Series:
+    joined = pd.concat(
+        [pd.Series(index=pd.Index([], dtype="int64"), dtype=object), *(r.astype(object) for r in reasons)]
+    )
+    return joined[~joined.index.duplicated()]

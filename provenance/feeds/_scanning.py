@@ -1,0 +1,120 @@
+"""Compares what the locations hold with what the catalog knows, and records the difference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from provenance.feeds import _clock
+from provenance.feeds._catalog import Catalog, Event
+from provenance.feeds._holdings import current_copies
+from provenance.feeds._locations import LANDING, Content, Entry, Location, LocationError, file_id
+from provenance.feeds._settings import Settings
+from provenance.feeds._words import counted, some_of
+
+_BATCH = 20_000  # files between writes, so that an interrupted first scan keeps its work
+_THREADS = 8  # for remote files, whose time is mostly waiting
+
+
+@dataclass
+class Scan:
+    """What one scan found."""
+
+    feed: str
+    received: int = 0
+    replicas: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    unsettled: list[str] = field(default_factory=list)  # still being written, so not yet catalogued
+    problems: list[str] = field(default_factory=list)
+    unreachable: list[str] = field(default_factory=list)  # locations, whose copies stand as last seen
+
+    def __str__(self) -> str:
+        counts = f"{counted(self.replicas, 'new replica')}, {self.removed:,} gone, {self.unchanged:,} unchanged"
+        lines = [f"{self.feed}: {counted(self.received, 'file')} received, {counts}."]
+        if self.unsettled:
+            lines.append(f"   Still being written, or dated in the future: {some_of(self.unsettled)}.")
+        lines += [f"   {problem}" for problem in self.problems[:10]]
+        if self.problems[10:]:
+            lines.append(f"   And {counted(len(self.problems) - 10, 'more problem')}.")
+        return "\n".join(lines)
+
+
+def scan(settings: Settings, catalog: Catalog, *, only_landing: bool = False) -> Scan:
+    # The catalog is read before any listing, or a copy that another process adds meanwhile would seem gone.
+    copies, result = current_copies(catalog.events()), Scan(settings.name)
+    for location in [settings.locations[LANDING]] if only_landing else settings.locations.values():
+        known = {copy.path: copy for copy in copies[copies.location == location.name].itertuples()}
+        try:
+            for events in _changes(settings, location, known, result):
+                catalog.append(events)
+                kinds = [event.event for event in events]
+                result.received += kinds.count("received")
+                result.replicas += kinds.count("archived") + kinds.count("replicated")
+                result.removed += kinds.count("removed")
+                result.unchanged += kinds.count("verified")
+        except LocationError as error:
+            result.problems.append(str(error))
+            result.unreachable.append(location.name)
+    catalog.merge_batches()
+    return result
+
+
+def sighting(file: str, location: Location, path: str, entry: Entry, content: Content, before: str | None) -> Event:
+    """`before` is the MD5 that the catalog has for that path."""
+    kind = "received" if location.name == LANDING else "archived" if location.volume else "replicated"
+    at = pd.Timestamp(round(entry.modified * 1e6), unit="us", tz="UTC")
+    facts = entry.size, content.length, content.md5, entry.stamp, content.flaw
+    return Event(file, "verified" if before == content.md5 else kind, at, _clock.now(), location.name, path, *facts)
+
+
+def _changes(settings: Settings, location: Location, known: dict[str, Any], result: Scan) -> Iterator[list[Event]]:
+    listed, entries = _clock.now(), location.entries()
+    if entries is None:
+        # An object store's folder vanishes with its last file. A local one that is missing is more likely unmounted.
+        if location.is_local if known else location.name == LANDING:
+            raise LocationError(f"There is no folder {location.url}.")
+        entries = {}
+    yield [Event(c.file, "removed", listed, listed, location.name, p) for p, c in known.items() if p not in entries]
+
+    def examine(path: str, file: str) -> Event | None:
+        try:
+            content = location.content(path)
+            if (after := location.entry(path)) and after.stamp == entries[path].stamp:
+                return sighting(
+                    file, location, path, entries[path], content, known[path].md5 if path in known else None
+                )
+            result.unsettled.append(path)
+        except LocationError as error:
+            if not isinstance(error.__cause__, FileNotFoundError):  # taken away since the listing
+                result.problems.append(str(error))
+        return None
+
+    due = _due(settings, entries, known, (listed - settings.settle).timestamp(), result)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for start in range(0, len(due), _BATCH):
+            found = (map if location.is_local else pool.map)(examine, *zip(*due[start : start + _BATCH], strict=True))
+            yield [event for event in found if event]
+
+
+def _due(
+    settings: Settings, entries: dict[str, Entry], known: dict[str, Any], settled: float, result: Scan
+) -> list[tuple[str, str]]:
+    """The paths to hash, oldest first, with their ids."""
+    due = []
+    for path, entry in sorted(entries.items(), key=lambda item: item[1].modified):
+        if path in known and known[path].stamp == entry.stamp:
+            result.unchanged += 1
+        elif (file := file_id(path, settings.pattern, settings.id_pattern)) is None:
+            continue
+        elif entry.modified > settled:
+            result.unsettled.append(path)
+        elif path != path.encode(errors="replace").decode():
+            result.problems.append(f"The name {path!a} isn't UTF-8, so that file is left out.")
+        else:
+            due.append((path, file))
+    return due

@@ -1,0 +1,32 @@
+"""Numbers, sizes and times as people read them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,.0f} {noun if round(number) == 1 else plural or noun + 's'}"
+
+
+def in_bytes(size: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return counted(size, "byte")
+
+
+def in_time(seconds: float) -> str:
+    for unit, scale in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * scale or seconds == scale:
+            return counted(seconds / scale, unit)
+    return counted(seconds, "second") if seconds >= 1 else "under a second"
+
+
+def on_the_clock(moment: datetime) -> str:
+    return f"{moment:%a %Y-%m-%d %H:%M %Z}".strip()
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
