@@ -1,4 +1,7 @@
-"""Checks that gather their complaints first: `if ...: errors.append(...)`, and later `if errors: raise`."""
+"""Checks that gather their complaints first: `if ...: errors.append(...)`, and later `if errors: raise`.
+
+A flag serves as well as a list: `if ...: ok = False`, and later `assert ok`.
+"""
 
 from __future__ import annotations
 
@@ -12,19 +15,19 @@ from provenance._labels.statements import changed_by, names_in
 
 
 def complaints(condition: Expression, truth: bool) -> Iterator[tuple[ast.If, list[Expression]]]:
-    """Each `if` that adds to the list which the condition found not empty, with its test for each turn of its loop."""
-    errors = _nonempty_list(condition.node, truth)
-    if errors is None:
+    """Each `if` that adds to the condition's list or sets its flag, with its test for each turn of its loop."""
+    if (kept := _list_or_flag(condition.node, truth)) is None:
         return
+    errors = kept[0]
     changed: set[str] = set()
     for earlier in condition.scope.earlier(condition.node):
         changed |= changed_by(earlier) - {errors}
         match earlier:
             case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if name == errors:
                 return
-            case ast.If(test) if _appends(earlier, errors) and not changed & names_in(test):
+            case ast.If(test) if _complains(earlier, *kept) and not changed & names_in(test):
                 yield earlier, [condition.part(test)]
-            case ast.For(ast.Name(variable), items, [*checks]) if all(_appends(check, errors) for check in checks):
+            case ast.For(ast.Name(variable), items, [*checks]) if all(_complains(check, *kept) for check in checks):
                 with suppress(NotEvaluatedError):
                     values = condition.part(items).data
                     scopes = [replace(condition.scope, bound={variable: value}, values={}) for value in values]
@@ -34,23 +37,28 @@ def complaints(condition: Expression, truth: bool) -> Iterator[tuple[ast.If, lis
                             yield check, [Expression(check.test, scope) for scope in scopes]
 
 
-def _nonempty_list(node: ast.expr, truth: bool) -> str | None:
+def _list_or_flag(node: ast.expr, truth: bool) -> tuple[str, bool] | None:
+    """Its name, and its truth."""
     match node, truth:
         case ast.UnaryOp(ast.Not(), operand), _:
-            return _nonempty_list(operand, not truth)
+            return _list_or_flag(operand, not truth)
         case (ast.Compare(count, [ast.Gt() | ast.NotEq()], [ast.Constant(0)]), True) | (
             ast.Compare(count, [ast.Eq()], [ast.Constant(0)]),
             False,
         ):
-            return _nonempty_list(count, True)
-        case ast.Name(name) | ast.Call(ast.Name("len"), [ast.Name(name)]), True:
-            return name
+            return _list_or_flag(count, True)
+        case (ast.Name(name), _) | (ast.Call(ast.Name("len"), [ast.Name(name)]), True):
+            return name, truth
     return None
 
 
-def _appends(statement: ast.AST, errors: str) -> bool:
-    for action in statement.body if isinstance(statement, ast.If) else ():
+def _complains(statement: ast.AST, errors: str, truth: bool) -> bool:
+    if not isinstance(statement, ast.If) or any(isinstance(n, ast.Continue | ast.Break) for n in ast.walk(statement)):
+        return False
+    for action in statement.body:
         match action:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))) if name == errors:
-                return not any(isinstance(node, ast.Continue | ast.Break) for node in ast.walk(statement))
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))) if name == errors and truth:
+                return True
+            case ast.Assign([ast.Name(name)], ast.Constant(value)) if name == errors and value is truth:
+                return True
     return False

@@ -37,7 +37,8 @@ def validate_frame(frame: pd.DataFrame, expectations: Iterable[Any]) -> dict[str
 
 
 def _record(recorder: Recorder, validator: Any, configurations: list[Any], results: list[Any]) -> None:
-    frame = getattr(validator.active_batch_data, "dataframe", None)
+    data = validator.active_batch_data or validator.execution_engine.batch_manager.active_batch_data
+    frame = getattr(data, "dataframe", None)
     with quietly():
         ordered = _as_listed(results, configurations)
     for name, result in zip(numbered(_name(result.expectation_config) for result in ordered), ordered, strict=True):

@@ -12,8 +12,9 @@ from weakref import WeakValueDictionary
 import pandas as pd
 
 from provenance._graph import Ref
+from provenance._graph.rowmaps import Flags
 from provenance._labels import Outcome, failed_argument
-from provenance._session.task import Task
+from provenance._session.task import Task, current_task
 from provenance._tracing.pandas import outputs, serialised
 from provenance._tracing.pandas.cells import Frame
 from provenance._tracing.pandas.tags import tag_of
@@ -108,3 +109,12 @@ class Managed:
             yield
         finally:
             self._task.tracer.notes.pop(key, None)
+
+
+def label_by_mask(check: str, frame: pd.DataFrame, mask: Any, wrong: Flags) -> None:
+    """Label the frame's rows in the current task. A traced mask also says which columns it was computed from."""
+    if task := current_task():
+        with task.guard("labelling"):
+            ours, theirs = (isinstance(each, Frame) and tag_of(task.tracer, each._mgr) for each in (mask, frame))
+            subject = mask if ours and theirs and ours.node.space == theirs.node.space else frame
+            task.record(Outcome(check, subject, wrong, _BY))
