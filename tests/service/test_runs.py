@@ -5,6 +5,7 @@ import pytest
 
 import provenance
 from provenance._service import diagnose_run, list_runs
+from provenance._session import captured_task
 
 
 def run_once(run_id, wrong=0, check="qty is right"):
@@ -39,9 +40,9 @@ def test_the_latest_report_may_be_of_an_earlier_run():
 @pytest.mark.parametrize("call", [provenance.diagnose, provenance.load_report])
 def test_an_unknown_run_or_pipeline_is_named_beside_those_that_exist(call):
     run_once("sunday")
-    with pytest.raises(provenance.XrayError, match="no run 'friday'.*sunday"):
+    with pytest.raises(provenance.XrayError, match=r"no run 'friday'.*sunday"):
         call("shop", "friday")
-    with pytest.raises(provenance.XrayError, match="no pipeline 'bank'.*shop"):
+    with pytest.raises(provenance.XrayError, match=r"no pipeline 'bank'.*shop"):
         call("bank")
 
 
@@ -55,6 +56,28 @@ def test_the_baseline_is_the_latest_earlier_run_in_which_the_check_passed():
     assert baseline_of("monday") == {"run_id": "friday"}
     assert baseline_of("monday", baseline="thursday") == {"run_id": "thursday"}
     assert baseline_of("monday", baseline=False) is None
+
+
+def checked(run_id, task="count", partition=None, wrong=False):
+    with captured_task("shop", run_id, task, partition=partition):
+        frame = pd.DataFrame({"shop": ["a", "b"]})
+        provenance.label(frame, [wrong, False], check="complete")
+
+
+def test_the_baseline_is_of_the_same_partition_however_many_others_ran_since():
+    for day in range(60):
+        checked(f"run {day}", partition=f"day {day}")
+    checked("again", partition="day 0", wrong=True)
+    checked("new", partition="day 60", wrong=True)
+    assert (baseline_of("again"), baseline_of("new")) == ({"run_id": "run 0"}, {"run_id": "run 59"})
+
+
+def test_another_jobs_check_of_the_same_name_neither_makes_nor_spoils_a_baseline():
+    checked("friday")
+    checked("friday", "refunds", wrong=True)
+    checked("saturday", "refunds")
+    checked("monday", wrong=True)
+    assert baseline_of("monday") == {"run_id": "friday"}
 
 
 def test_a_pass_that_a_retry_undid_is_no_baseline():
