@@ -75,6 +75,9 @@ def table(
             frame = frame.assign(**{label: table_where.evaluate(where, frame)})
         with output.progress("Searching"):
             report = diagnose_table(frame, label, hierarchies=hierarchies or None, ignore=ignored, method=method.value)
+    if where is not None and report.to_dict()["status"] == "passed":  # as when 501 is compared with the text '00501'
+        types = ", ".join(f"{name!r} as {frame[name].dtype}" for name in table_where.columns_in(where, columns))
+        output.console(sys.stderr).print(f"xray: --where selects no row. It read {visible(types)}.")
     output.show(report, as_json)
     if html is not None:
         html.write_text(report.to_html(), encoding="utf-8")
@@ -92,8 +95,10 @@ def _column(name: str, columns: list[Hashable]) -> Hashable:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Any]:
+    from pyarrow import ArrowException
+
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise MissingExtraError("--scheduler needs Dask: pip install 'pipeline-xray[dask]'") from error
     try:
@@ -103,4 +108,11 @@ def _cluster(address: str) -> Iterator[Any]:
     with client:
         if not client.nthreads():
             output.console(sys.stderr).print("xray: the cluster has no workers yet. Waiting for one.")
-        yield client
+        try:
+            yield client
+        except (KeyError, ArrowException) as error:
+            raise InputError(f"A file isn't Parquet, or lacks a column that the first one has: {error}") from error
+        except KilledWorker as error:
+            raise InputError(
+                "Workers kept dying on one file. Give them more memory, or write smaller files."
+            ) from error

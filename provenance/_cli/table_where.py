@@ -10,6 +10,10 @@ import pandas as pd
 from provenance._errors import InputError
 
 _TOKEN = re.compile(r"""`([^`]*)`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![.\w])(\w+)""")
+_ACROSS_ROWS = re.compile(
+    r"\.(mean|median|mode|quantile|std|var|sum|min|max|count|nunique|any|all|duplicated|rank|shift|diff|pct_change"
+    r"|cum\w+|rolling|expanding|groupby|ffill|bfill)\("
+)
 
 
 def columns_in(expression: str, columns: list[Hashable]) -> list[Hashable]:
@@ -21,6 +25,11 @@ def evaluate(expression: str, frame: Any) -> Any:
     """A boolean Series, of pandas or of Dask as the frame is."""
     if isinstance(frame, pd.DataFrame):
         return _evaluate(expression, frame)
+    if call := _ACROSS_ROWS.search(expression):
+        raise InputError(
+            f"On a cluster --where is evaluated on each part of the table by itself, so {call[1]}() would not see "
+            "the other rows. Write its value in, or store the result as a column and use --errors."
+        )
     used = frame[columns_in(expression, list(frame.columns))]
     return used.map_partitions(partial(_evaluate, expression), meta=(None, bool))
 

@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 import dask
 import pandas as pd
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from provenance._errors import InputError
 from provenance._features.labels import read_labels
 from provenance._predicates import Mask
 
@@ -25,9 +27,17 @@ class DaskRows:
     def reduce(
         self, visit: Callable[[pd.DataFrame, Mask, int], T], merge: Callable[[list[T]], T], columns: Sequence[Hashable]
     ) -> T:
-        label = self.label
+        label, types = self.label, self.frame.dtypes.to_dict()
+        numeric = {name for name in columns if is_numeric_dtype(types[name])}
+        typed = [name for name in columns if name in numeric or isinstance(types[name], pd.StringDtype)]
 
         def visit_partition(frame: pd.DataFrame, number: int) -> T:
+            for name in typed:
+                if _is_mistyped(frame[name], name in numeric):
+                    raise InputError(
+                        f"The column {name!r} holds numbers in some partitions and text in others "
+                        f"({frame[name].dtype} in partition {number}). Give it one type, or ignore it."
+                    )
             return visit(frame, read_labels(frame[label], label), number)
 
         # Simplifying makes Dask read only these columns. Optimizing would also merge Parquet files, by the size of the
@@ -40,3 +50,10 @@ class DaskRows:
             results = [dask.delayed(merge)(results[start : start + _MERGED_AT_ONCE]) for start in starts]
         merged: T = results[0].compute()
         return merged
+
+
+def _is_mistyped(values: pd.Series, declared_numeric: bool) -> bool:
+    """Dask takes a folder's types from its first file, and doesn't hold the others to them."""
+    if is_numeric_dtype(values) == declared_numeric or values.isna().all():
+        return False
+    return not declared_numeric or infer_dtype(values) == "string"

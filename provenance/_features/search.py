@@ -178,7 +178,7 @@ class Search:
         fits = [(float(gains[item] - space.prices[item]), space.items[item])] if item else []
         if self.sets:
             lists = self._fit_lists(base, gains, 0.0)
-            fits += [fit for fit in lists if fit[1].kind == "in"]
+            fits += [fit for fit in lists if fit[1].kind == "in" and not space.dimensions[fit[1].dimension].ordered]
         return sorted(fits, reverse=True)
 
     def _fit_terms(self, base: Terms) -> Iterator[tuple[float, Term]]:

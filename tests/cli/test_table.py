@@ -101,6 +101,10 @@ def test_where_leaves_its_own_columns_out(tmp_path):
     assert "restating" not in report["summary"]
 
 
+def test_where_that_selects_nothing_names_the_types(plain):
+    assert "selects no row. It read 'zip' as" in xray(plain, "--where", "zip == 501").stderr
+
+
 @pytest.mark.parametrize("method", ["default", "paper"])
 def test_hierarchies(plain, method):
     found = causes(plain, "--where", "zip == '00501'", "--hierarchy", "ZIP,city", "--method", method)
@@ -183,3 +187,12 @@ def test_a_folder_of_parquet_on_a_cluster(tmp_path):
         assert causes(tmp_path, "--errors", "failed", "--scheduler", address) == CAUSES
         assert causes(tmp_path, "--where", "failed == True", "--scheduler", address) == CAUSES
         assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
+        with pytest.raises(XrayError, match=r"mean\(\) would not see the other rows"):
+            xray(tmp_path, "--where", "amount > amount.mean()", "--scheduler", address)
+        for odd, message in [
+            (ORDERS.astype({"amount": str}), "'amount' holds numbers in some partitions and text in others"),
+            (ORDERS.drop(columns="amount"), "lacks a column .*amount"),
+        ]:
+            odd.to_parquet(tmp_path / "2.parquet", index=False)
+            with pytest.raises(XrayError, match=message):
+                xray(tmp_path, "--errors", "failed", "--scheduler", address)
