@@ -2,14 +2,17 @@
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from benchmarks.mutations.cache import Cache, Captured, counts_in
 from benchmarks.mutations.cases import CONTROL
 from provenance._diagnosis.blame.candidates import Lineup
 from provenance._diagnosis.blame.causes import hold_contest
-from provenance._diagnosis.run import open_cases
-from provenance._graph import Graph
+from provenance._diagnosis.case import Case
+from provenance._diagnosis.report.steps import responsible_task
+from provenance._diagnosis.rows.symptoms import find_symptoms
+from provenance._graph import Graph, current_checks
 from provenance._service.runs import read_run
 from provenance._store import Store
 
@@ -21,16 +24,19 @@ def training_runs(cache: Cache) -> Iterator[Captured]:
         yield from (cache.capture(case, mode) for mode in modes if case.kind != CONTROL and counts_in(case, mode))
 
 
-def record(captured: Captured) -> dict[str, Any]:
+def record(captured: Captured, *, hides_columns: bool = False) -> dict[str, Any]:
+    """With `hides_columns`, as if the check didn't say which values are wrong."""
     store, truth = Store(captured.store), captured.case
     graph = Graph(store)
     baseline = read_run(store, captured.pipeline, str(captured.baseline)) if captured.baseline else None
-    cases = open_cases(graph, captured.pipeline, read_run(store, captured.pipeline, captured.run_id), baseline)
-    lineup = Lineup(cases[0]) if cases else None
-    contest = lineup and hold_contest(lineup, lineup.case.units, [])
+    segments = read_run(store, captured.pipeline, captured.run_id).segments
+    symptom = find_symptoms(graph, current_checks(graph, segments))[0]
+    symptom = replace(symptom, columns=[]) if hides_columns else symptom
+    lineup = Lineup(Case(graph, (captured.pipeline, captured.run_id), symptom, baseline))
+    contest = hold_contest(lineup, lineup.case.units, [])
     candidates = []
-    for clues, evidence in zip(contest.clues, contest.evidence, strict=True) if lineup and contest else ():
-        task, line = graph.task(clues.suspect.ref), clues.step.site.line
+    for clues, evidence in zip(contest.clues, contest.evidence, strict=True) if contest else ():
+        task, line = responsible_task(graph, lineup.case.order, clues.suspect.ref), clues.step.site.line
         # Only the right task's candidates can be right, so only theirs need their final words.
         worded = lineup.reworded(clues.candidate, lineup.case.units) if task in truth.lines else clues.candidate
         candidates.append(
@@ -50,6 +56,7 @@ def record(captured: Captured) -> dict[str, Any]:
         "pipeline": truth.pipeline,
         "kind": truth.kind,
         "mode": captured.mode,
+        "hides_columns": hides_columns,
         "candidates": candidates,
         "alike": contest.alike.astype(int).tolist() if contest else [],
     }

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from provenance._diagnosis.baseline.pairing import Baseline
-from provenance._diagnosis.rows.columns import Columns
+from provenance._diagnosis.rows.columns import Columns, Place
 from provenance._diagnosis.rows.losses import find_losses
 from provenance._diagnosis.rows.replay import Replay
-from provenance._diagnosis.rows.routes import Pairs
+from provenance._diagnosis.rows.routes import Pairs, Routes, walk_back
 from provenance._diagnosis.rows.sample import draw_sample
 from provenance._diagnosis.rows.symptoms import Symptom
 from provenance._diagnosis.search.bits import ABSENT, MISSING, Units
 from provenance._diagnosis.search.view import View
-from provenance._graph import Graph, Ref
+from provenance._graph import Graph, Ref, Segment, current_segments
+
+
+class Run(NamedTuple):
+    run_id: str
+    segments: Sequence[Segment]
+
+    @property
+    def steps(self) -> list[Ref]:
+        return [Ref(segment.id, number) for segment in current_segments(self.segments) for number in segment.steps]
 
 
 class Case:
-    def __init__(
-        self, graph: Graph, run: tuple[str, str], symptom: Symptom, baseline: tuple[str, list[Ref]] | None
-    ) -> None:
-        """`run` is a pipeline and a run's id. `baseline` is a run's id, and its steps."""
+    def __init__(self, graph: Graph, run: tuple[str, str], symptom: Symptom, baseline: Run | None) -> None:
+        """`run` is a pipeline and a run's id."""
         self.graph, self.run, self.symptom = graph, run, symptom
         self.order = graph.ancestors(frame.ref for frame in symptom.frames)[::-1]  # parents first
         self.columns = Columns(graph, self.order[::-1], symptom)
@@ -32,7 +41,7 @@ class Case:
         self.losses, absent = find_losses(graph, symptom, self.routes, self.replay, len(self.sample.wrong))
         kinds = [self.sample.wrong, np.full(len(symptom.missing), MISSING), np.full(absent, ABSENT)]
         self.units = Units(np.concatenate(kinds).astype(np.int8))
-        self.baseline = baseline and Baseline(graph, baseline[0], self.order, graph.ancestors(baseline[1]))
+        self.baseline = baseline and Baseline(graph, baseline.run_id, self.order, graph.ancestors(baseline.steps))
         self._views: dict[Ref, View] = {}
 
     def view(self, ref: Ref) -> View:
@@ -46,6 +55,37 @@ class Case:
 
     def partner(self, ref: Ref) -> Ref | None:
         return self.baseline.partners.get(ref) if self.baseline else None
+
+    @cached_property
+    def spread(self) -> Routes:
+        """The routes again, also through the windows and joined-back totals that the failing values depend on."""
+        if not self._windows:
+            return self.routes
+        starts = {frame.ref: self.pairs(frame.ref) for frame in self.symptom.frames}
+        return walk_back(self.graph, starts, windows=self._windows)
+
+    def is_spread(self, ref: Ref, position: int) -> bool:
+        """Whether the column goes into one of those."""
+        return self.columns.identity(ref, position) in self._spread_columns
+
+    @cached_property
+    def _windows(self) -> set[Ref]:
+        return {
+            ref
+            for ref, _ in self.routes.skipped
+            if any(
+                self.columns.matters(ref, at)
+                for at, column in enumerate(self.graph.step(ref).columns)
+                if column.written and column.function != "key"
+            )
+        }
+
+    @cached_property
+    def _spread_columns(self) -> set[Place]:
+        steps = {ref: self.graph.step(ref) for ref in self._windows}
+        keys = [(edge.parent, key) for step in steps.values() for edge in step.edges for key in edge.keys]
+        written = [(ref, at) for ref, step in steps.items() for at, column in enumerate(step.columns) if column.written]
+        return self.columns.origins([*keys, *written])
 
     @cached_property
     def pooled(self) -> set[Ref]:

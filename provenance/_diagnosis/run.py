@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
+from provenance._diagnosis.baseline.pairing import unmapped
 from provenance._diagnosis.blame.causes import find_causes
 from provenance._diagnosis.blame.model import fitted_model
-from provenance._diagnosis.case import Case
+from provenance._diagnosis.case import Case, Run
 from provenance._diagnosis.report.features import feature_entries
 from provenance._diagnosis.report.findings import finding_entry
 from provenance._diagnosis.report.gaps import broken_trails, gap_entry, hidden_values, recorded_gaps
@@ -18,16 +18,10 @@ from provenance._diagnosis.workbench.page import Told, tasks_and_workbench
 from provenance._graph import Check, Graph, Ref, Segment, current_checks, current_segments
 
 
-class Run(NamedTuple):
-    run_id: str
-    segments: Sequence[Segment]
-
-
 def open_cases(graph: Graph, pipeline: str, run: Run, baseline: Run | None) -> list[Case]:
     """One for each failed check."""
-    before = baseline and (baseline.run_id, _all_steps(baseline))
     symptoms = find_symptoms(graph, current_checks(graph, run.segments))
-    return [Case(graph, (pipeline, run.run_id), symptom, before) for symptom in symptoms]
+    return [Case(graph, (pipeline, run.run_id), symptom, baseline) for symptom in symptoms]
 
 
 def explain_run(
@@ -80,10 +74,6 @@ def explain_run(
     }
 
 
-def _all_steps(run: Run) -> list[Ref]:
-    return [Ref(segment.id, number) for segment in current_segments(run.segments) for number in segment.steps]
-
-
 def _check_entry(graph: Graph, check: Check) -> Data:
     label, step = check.label, graph.step(check.label.target)
     return {
@@ -110,7 +100,12 @@ def _one_per_cause(by_check: list[list[Data]]) -> list[Data]:
 
 
 def _is_same_cause(first: Data, second: Data) -> bool:
-    if (first["task"], first["step"]) != (second["task"], second["step"]):
+    if (
+        len(
+            {(unmapped(f["task"]), *(f["step"][key] for key in ("file", "line", "operation"))) for f in (first, second)}
+        )
+        > 1
+    ):
         return False
     ours, theirs = first["predicate"], second["predicate"]
     return bool(ours["columns"] == theirs["columns"] or first["headline"] == second["headline"])

@@ -11,7 +11,9 @@ NO_FRANCS = RATES[RATES.currency != "CHF"]
 
 
 def test_a_join_that_misses_is_told_by_its_key_not_by_the_failed_check(shop):
-    shop.run("monday", lambda run, f: run.label(f, f.total.isna(), check="total is set", complete=True), rates=NO_FRANCS)
+    shop.run(
+        "monday", lambda run, f: run.label(f, f.total.isna(), check="total is set", complete=True), rates=NO_FRANCS
+    )
     report = shop.diagnose()
     [finding] = report["findings"]
     kept = orders().query("qty > 0")
@@ -20,9 +22,14 @@ def test_a_join_that_misses_is_told_by_its_key_not_by_the_failed_check(shop):
     assert gist(finding) == ("convert", "join", "currency = 'CHF'")
     assert finding["headline"] == "left join on currency found no match"
     assert "merge" in finding["step"]["text"]
-    assert finding["counts"]["text"] == f'{francs} of {francs} such rows fail "total is set"; 0 of {len(kept) - francs:,} others'
+    assert (
+        finding["counts"]["text"]
+        == f'{francs} of {francs} such rows fail "total is set"; 0 of {len(kept) - francs:,} others'
+    )
     assert (finding["support"], finding["reach"], finding["lineage"]) == (1, 0, "observed")
-    assert [(o["task"], o["rows"]) for o in finding["outputs"]] == [(t, francs) for t in ("convert", "charge", "publish")]
+    assert [(o["task"], o["rows"]) for o in finding["outputs"]] == [
+        (t, francs) for t in ("convert", "charge", "publish")
+    ]
     assert "These are the rows that found no match." in finding["evidence"]
     assert finding["confidence"] >= 0.9
     assert {row[0] for row in finding["examples"]["rows"]} == {"CHF"}
@@ -140,3 +147,26 @@ def test_a_line_that_ran_for_each_partition_is_one_cause():
     [finding] = provenance.diagnose("parts").to_dict()["findings"]
     assert gist(finding) == ("convert", "join", "currency = 'CHF'")
     assert (finding["counts"]["selected"], finding["counts"]["others_failing"]) == (frame.rate.isna().sum(), 0)
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_errors_too_few_to_show_in_one_partition_are_pooled(complete):
+    with provenance.capture("parts", run_id="1") as run:
+        parts = []
+        with run.task("convert"):
+            for seed in range(60):
+                parts.append(orders(seed, 12).merge(NO_FRANCS.copy(), on="currency", how="left"))
+        with run.task("combine"):
+            frame = pd.concat(parts, ignore_index=True)
+            wrong = frame.rate.isna() & (complete | (frame.index % 2 == 0))
+            run.label(frame, wrong, check="rate is set", complete=complete)
+    [finding] = provenance.diagnose("parts").to_dict()["findings"]
+    assert gist(finding) == ("convert", "join", "currency = 'CHF'")
+    assert (finding["counts"]["selected"], finding["counts"]["others_failing"]) == (frame.rate.isna().sum(), 0)
+
+
+def test_random_errors_in_many_partitions_have_no_cause():
+    with provenance.capture("parts", run_id="1") as run, run.task("convert"):
+        frame = pd.concat([orders(seed, 12).merge(pd.DataFrame(RATES.to_dict()), on="currency") for seed in range(40)])
+        run.label(frame, np.random.default_rng(1).random(len(frame)) < 0.04, check="rate is right")
+    assert provenance.diagnose("parts").to_dict()["status"] == "no_systematic_cause"

@@ -10,12 +10,15 @@ import numpy as np
 from provenance._diagnosis.baseline.habits import EXAMPLES, Verdict, determining, judge_fates, judge_values
 from provenance._diagnosis.baseline.inputs import judge_source
 from provenance._diagnosis.baseline.pairing import key_names, read_names
-from provenance._diagnosis.blame.suspects import Suspect, Write, study_write
+from provenance._diagnosis.blame.suspects import Suspect
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
 from provenance._diagnosis.rows.twins import differs, find_twins
+from provenance._diagnosis.rows.writes import Write, study_write
 from provenance._graph import Graph, Input, Ref, Step
 from provenance._graph.rowmaps import Flags, Picks, Window
+
+_TELLING = 6.0  # bits
 
 
 class Change(NamedTuple):
@@ -31,7 +34,7 @@ def find_change(case: Case, suspect: Suspect) -> Change | None:
         return None
     operation = suspect.step.operation
     if suspect.kind == "source":
-        return Change(*judge_source(suspect.view.sheet, examples_of(case.graph, old), suspect.own))
+        return _of_source(case, suspect, old)
     if operation == "join":
         return _of_join(case, suspect, case.graph.step(old))
     if operation in ("aggregate", "window", "sort"):
@@ -39,6 +42,19 @@ def find_change(case: Case, suspect: Suspect) -> Change | None:
     if operation == "filter":
         return _of_filter(case, suspect, old)
     return _of_writes(case, suspect, old) if suspect.kind == "write" else None
+
+
+def _of_source(case: Case, suspect: Suspect, old: Ref) -> Change:
+    """An input differs in many ways every day. Where some of those bear on the errors, the others are left out."""
+    view = suspect.view
+    found, is_certain = judge_source(view.sheet, examples_of(case.graph, old), suspect.own)
+    if not found:
+        return Change(Verdict.unknown(len(view.sheet)), "", is_certain=False)
+    gains = {words: view.gain(rows, case.units) for words, rows in found.items()}
+    if (best := max(gains.values())) > _TELLING:
+        found = {words: rows for words, rows in found.items() if gains[words] > 0.3 * best}
+    verdict = Verdict(np.logical_or.reduce(list(found.values())), np.ones(len(view.sheet), dtype=bool))
+    return Change(verdict, max(found, key=lambda words: (gains[words], found[words].sum())), is_certain)
 
 
 def find_omissions(case: Case) -> Iterator[tuple[Suspect, Change]]:
@@ -156,7 +172,7 @@ def _of_join(case: Case, suspect: Suspect, old: Step) -> Change | None:
             Verdict(np.logical_or.reduce([suspect.touches.get("unmatched", ~everything), *unequal]), everything), words
         )
     singled_out = suspect.touches.get("lost" if suspect.kind == "drop" else "unmatched", ~everything)
-    if then == now:
+    if then == now and singled_out.any():
         suspect.touches["bereft"] = singled_out & _had_match(case, suspect, old)
     is_same = old.how == step.how or (then != now and {old.how, step.how} == {"left", "right"})
     return Change(Verdict(singled_out & (not is_same), everything), f"this join's kind was {old.how}")
@@ -169,8 +185,9 @@ def _had_match(case: Case, suspect: Suspect, old: Step) -> Flags:
     if suspect.step.how == "outer" or not edge.keys or not case.graph.get(theirs.parent):
         return np.zeros(len(sheet), dtype=bool)
     ours = [sheet.at(key) if suspect.on_input else sheet.input(Input(side, key)) for key in edge.keys]
-    before = [case.graph.values(theirs.parent, key) for key in theirs.keys]
-    if key_names(case.graph, old) != key_names(case.graph, suspect.step) or any(v is None for v in (*ours, *before)):
+    keys = dict(zip(key_names(case.graph, old)[1 - side], theirs.keys, strict=True))
+    before = [case.graph.values(theirs.parent, keys[name]) for name in key_names(case.graph, suspect.step)[1 - side]]
+    if len(ours) != len(before) or any(values is None for values in (*ours, *before)):
         return np.zeros(len(sheet), dtype=bool)
     return find_twins(ours, before) >= 0
 
@@ -201,6 +218,9 @@ def _definition(graph: Graph, ref: Ref) -> dict[str, Hashable]:
     for edge in step.edges:
         if edge.kind == Window.kind:
             found["the window"] = "from row {} to {}".format(*edge.numbers)
+    if step.operation == "window":
+        inputs = [(graph.get(step.edges[edge].parent), at) for c in step.columns if c.written for edge, at in c.inputs]
+        found["its input"] = ", ".join(sorted({parent.columns[at].name for parent, at in inputs if parent}))
     for column in step.columns:
         parents = [(graph.get(step.edges[edge].parent), position) for edge, position in column.inputs]
         if column.function not in (None, "key"):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from provenance._diagnosis.baseline.pairing import read_names
+from provenance._diagnosis.rows.formulas import fit_formula
 from provenance._diagnosis.rows.replay import dropped_rows
 from provenance._diagnosis.rows.routes import Pairs
 from provenance._diagnosis.rows.sheet import Coded, Sheet, as_numbers, family, spread_over
@@ -89,35 +89,17 @@ def _by_neighbours(inputs: pd.Series, outputs: pd.Series, old_inputs: pd.Series,
 
 
 def _by_formula(inputs: Table, outputs: pd.Series, old_inputs: Table, old_outputs: pd.Series) -> Verdict:
-    """Sums of the inputs, their products and their ratios."""
-    unknown = Verdict.unknown(len(outputs))
-    if len(inputs) > 5 or any(family(v) != "number" for v in (*inputs, outputs, *old_inputs, old_outputs)):
-        return unknown
-    ours, theirs = _terms(inputs), _terms(old_inputs)
-    wanted, examples = (values.to_numpy(float, na_value=np.nan) for values in (outputs, old_outputs))
-    usable = np.flatnonzero(np.isfinite(examples) & np.isfinite(theirs[:, : len(inputs) + 1]).all(axis=1))
-    finite = np.isfinite(theirs[usable]).all(axis=0)
-    ours, theirs, examples = ours[:, finite], theirs[usable][:, finite], examples[usable]
-    if len(np.unique(examples)) < 5 * theirs.shape[1]:
-        return unknown
-    scales = np.abs(theirs).max(axis=0) + 1e-12
-    few = spread_over(len(examples), 2_000)
-    weights = np.linalg.lstsq(theirs[few] / scales, examples[few], rcond=None)[0] / scales
-    error = np.abs(theirs @ weights - examples).max()
-    if error > 0.01 * examples.std():
-        return unknown
+    if any(family(values) != "number" for values in (*inputs, outputs, *old_inputs, old_outputs)):
+        return Verdict.unknown(len(outputs))
+    *ours, wanted = (values.to_numpy(float, na_value=np.nan) for values in (*inputs, outputs))
+    *theirs, examples = (values.to_numpy(float, na_value=np.nan) for values in (*old_inputs, old_outputs))
+    formula = fit_formula(theirs, examples)
+    if formula is None or (error := formula.errors.max()) > 0.01 * formula.spread:
+        return Verdict.unknown(len(outputs))
+    expected = formula.expected(ours)
     with np.errstate(invalid="ignore"):
-        expected = ours @ weights
-        known = np.isfinite(expected) & (np.abs(ours) <= 2 * scales).all(axis=1)
+        known = np.isfinite(expected) & formula.covers(ours)
         return Verdict(known & ~(np.abs(expected - wanted) <= 3 * error + 1e-6 * np.abs(expected) + 1e-9), known)
-
-
-def _terms(inputs: Table) -> np.ndarray:
-    values = [each.to_numpy(float, na_value=np.nan) for each in inputs]
-    with np.errstate(all="ignore"):
-        products = [a * b for a, b in itertools.combinations(values, 2)]
-        ratios = [a / b for a, b in itertools.permutations(values, 2)]
-    return np.column_stack([np.ones(len(values[0])), *values, *products, *ratios])
 
 
 def judge_fates(graph: Graph, old: Ref, inputs: Sheet, kept: Flags) -> Verdict:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from provenance._diagnosis.baseline.habits import Verdict
 from provenance._diagnosis.blame.oddities import find_oddities
 from provenance._diagnosis.rows.sheet import Coded, Sheet, family
 from provenance._diagnosis.rows.twins import find_twins
+from provenance._graph import Step
 from provenance._graph.rowmaps import Flags
 
 _RECURRING = 0.6
@@ -18,36 +18,43 @@ _WORDS = {
     "empty": "{} was always set",
     "respelled": "{} was spelled otherwise",
     "misshapen": "{} had another format",
+    "overprecise": "{} had fewer decimals",
 }
 
 
-def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[Verdict, str, bool]:
-    """`names` are the columns that bear on the check. Also says what is new, and whether the table recurs."""
+def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[dict[str, Flags], bool]:
+    """Each way in which rows are new, in words, and whether the table recurs. `names` bear on the check."""
+    if is_same_input(sheet.step, old.step):
+        return {"": np.zeros(len(sheet), dtype=bool)}, True
     names = old.readable(sheet.readable(names))[:20]
     if not names or not len(old):
-        return Verdict.unknown(len(sheet)), "", False
+        return {}, False
     shared = old.readable(sheet.readable(n for n, at in sheet.positions.items() if not sheet.step.columns[at].index))
     if len(old) == old.step.rows:
         recurs = find_twins([sheet[name] for name in shared], [old[name] for name in shared]) >= 0
         if recurs.mean() >= _RECURRING and old.step.rows * 2 > sheet.step.rows:
-            return Verdict(~recurs, np.ones(len(sheet), dtype=bool)), "this input didn't have these rows", True
+            return {"this input didn't have these rows": ~recurs}, True
     odd = {}
     for name in names:
         if family(sheet[name]) != family(old[name]) and sheet[name].notna().any() and old[name].notna().any():
             odd[f"{name} had another type"] = sheet[name].notna().to_numpy()
             continue
         both = Coded.of(pd.concat([sheet[name], old[name]], ignore_index=True))
+        is_unseen = (both.counts(slice(len(sheet), None)) == 0)[both.codes[: len(sheet)]]
         for test, found in find_oddities(both, np.arange(len(both.codes)) >= len(sheet)).items():
-            flags = found[: len(sheet)]
+            flags = found[: len(sheet)] & (is_unseen | (test == "empty"))
             is_drift = test in ("outlying", "placeholder") and flags.mean() > 0.3 and _moves_on(sheet, old, name)
             if flags.any() and not is_drift:
                 odd[_WORDS[test].format(name)] = flags
         if (unseen := _unseen(both, len(sheet))).any():
             odd.setdefault(f"no {name} had this value", unseen)
-    if not odd:
-        return Verdict.unknown(len(sheet)), "", False
-    flags = np.logical_or.reduce(list(odd.values()))
-    return Verdict(flags, np.ones(len(sheet), dtype=bool)), max(odd, key=lambda words: odd[words].sum()), False
+    return odd, False
+
+
+def is_same_input(step: Step, old: Step) -> bool:
+    """Whether both read the same content, in the same way."""
+    prints = {each.dataset and each.dataset.fingerprint for each in (step, old)}
+    return len(prints) == 1 and None not in prints and (step.site.text, step.rows) == (old.site.text, old.rows)
 
 
 def _unseen(both: Coded, rows: int) -> Flags:

@@ -26,7 +26,7 @@ class Baseline:
     def _grouped(self, refs: Iterable[Ref]) -> dict[tuple[str, str], list[Ref]]:
         groups: dict[tuple[str, str], list[Ref]] = defaultdict(list)
         for ref in sorted(refs):
-            groups[self._graph.task(ref), self._graph.step(ref).operation].append(ref)
+            groups[unmapped(self._graph.task(ref)), self._graph.step(ref).operation].append(ref)
         return groups
 
     def _pair(self, ours: list[Ref], theirs: list[Ref]) -> list[Ref]:
@@ -47,7 +47,11 @@ class Baseline:
 
     def _identity(self, ref: Ref) -> Hashable:
         segment, step = self._graph.segment(ref.segment), self._graph.step(ref)
-        return step.site.text, subjects(self._graph, step), segment and segment.attempt.map_index
+        return (
+            step.site.text,
+            subjects(self._graph, step),
+            segment and (segment.attempt.task, segment.attempt.map_index),
+        )
 
     def _likeness(self, ref: Ref, other: Ref) -> float:
         first, second = self._graph.step(ref), self._graph.step(other)
@@ -56,6 +60,11 @@ class Baseline:
         if first.operation == "assign" and not shared:
             return 0.0
         return shared + SequenceMatcher(None, first.site.text[:400], second.site.text[:400]).ratio()
+
+
+def unmapped(task: str) -> str:
+    """The name that all instances of a mapped task share: Dagster calls them `join[0]` or `join[eu]`."""
+    return task.partition("[")[0]
 
 
 def subjects(graph: Graph, step: Step) -> frozenset[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.rows.twins import find_twins, loosely
 from provenance._diagnosis.search.view import View
 from provenance._graph import Ref
+from provenance._graph.rowmaps import Flags
 
 
 class _WithAbsent(Sheet):
@@ -24,17 +27,21 @@ class _WithAbsent(Sheet):
             self._values[position] = pd.concat([present[name], absent[name]], ignore_index=True)
 
 
-def absent_rows(case: Case, ref: Ref) -> View | None:
-    """The source's view, with a row for each missing key that it lacks."""
+def absent_rows(case: Case, sources: list[Ref]) -> Iterator[View]:
+    """Each source's view, with a row for each missing key that it lacks, as do all other sources of such keys."""
     missing, target = case.symptom.missing, case.symptom.frames[0].ref
     places = [(target, case.graph.step(target).names.index(name)) for name in missing]
-    view = case.view(ref)
-    names = {key: name for key, name in zip(missing, case.columns.names_at(ref, places), strict=True) if name}
-    if not names or len(view.sheet.readable(names.values())) < len(names):
-        return None
-    keys, whole = missing[list(names)].rename(columns=names), Sheet(case.graph, ref)
-    lacking = np.flatnonzero(find_twins(*([loosely(side[name]) for name in keys] for side in (keys, whole))) < 0)
-    if not len(lacking):
-        return None
-    added = Pairs(len(case.sample.wrong) + lacking, len(view.sheet) + np.arange(len(lacking)))
-    return View(_WithAbsent(view.sheet, keys.iloc[lacking]), Pairs.merged([view.pairs, added]))
+    lacking: dict[frozenset[str], Flags] = {}
+    renames: dict[Ref, dict[str, str]] = {}
+    for ref in sources:
+        names = {key: name for key, name in zip(missing, case.columns.names_at(ref, places), strict=True) if name}
+        whole = Sheet(case.graph, ref)
+        if names and len(whole.readable(names.values())) == len(names):
+            renames[ref] = names
+            twins = find_twins([loosely(missing[key]) for key in names], [loosely(whole[n]) for n in names.values()])
+            lacking[frozenset(names)] = (twins < 0) & lacking.get(frozenset(names), True)
+    for ref, names in renames.items():
+        if len(absent := np.flatnonzero(lacking[frozenset(names)])):
+            view, keys = case.view(ref), missing[list(names)].rename(columns=names).iloc[absent]
+            added = Pairs(len(case.sample.wrong) + absent, len(view.sheet) + np.arange(len(absent)))
+            yield View(_WithAbsent(view.sheet, keys), Pairs.merged([view.pairs, added]))

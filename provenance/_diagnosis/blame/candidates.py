@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from provenance._diagnosis.baseline.changes import Change, examples_of, find_change, find_omissions
 from provenance._diagnosis.blame.suspects import Suspect, find_suspects, suspects_before
+from provenance._diagnosis.blame.turns import Turns, by_line
 from provenance._diagnosis.case import Case
-from provenance._diagnosis.flags import agreement
+from provenance._diagnosis.flags import agreement, share
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.search.bits import Units
 from provenance._diagnosis.search.describe import CLOSE, describe
@@ -22,9 +22,10 @@ from provenance._graph.rowmaps import Flags, Picks
 from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, Predicate
 
 PRIOR = 8.3  # bits that any finding must earn
+_PRIOR_OF_MARKS = 0.0  # a person marks a few rows, and wants a lead even if it could be chance
 _TOUCH = 2.0  # bits, for naming rows that a step singled out
 _STRUCTURAL = ("unmatched", "repeated", "lost", "emptied", "filled")  # touches that can be known without values
-_WIDE_SEARCHES, _CARRIED = 6, 8
+_WIDE_SEARCHES, _CARRIED, _SLICES = 6, 8, 4
 
 
 @dataclass(eq=False)
@@ -35,6 +36,7 @@ class Candidate:
     selected: Flags  # of the view's rows
     reached: Flags  # of the units
     gain: float
+    prior: float
     touch: str | None = None  # if it describes rows that the step singled out
     likeness: float = 0.0  # how nearly it selects those rows
     is_described: bool = True  # if not, the values that would describe the `touch` are masked or weren't stored
@@ -42,7 +44,7 @@ class Candidate:
 
     @property
     def net(self) -> float:
-        return self.gain - self.cost - PRIOR
+        return self.gain - self.cost - self.prior
 
 
 class Lineup:
@@ -50,17 +52,21 @@ class Lineup:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.suspects = find_suspects(case)
-        self.threshold = math.log2(max(len(self.suspects), 2))
+        self.prior = _PRIOR_OF_MARKS if case.symptom.is_marked else PRIOR
         self._changes: dict[Suspect, Change | None] = dict(find_omissions(case))
-        self.suspects += self._changes
+        self._turns: dict[Suspect, Turns] = {}
+        self.suspects = self._leads([*find_suspects(case), *self._changes])
+        self.threshold = math.log2(max(len(self.suspects), 2))
         self._widest = _widest(case, self.suspects)
         self._traced_back: list[Suspect] = []
         self._selections: dict[tuple[Suspect, Predicate], tuple[Flags, Flags]] = {}
-        self._turns: dict[Hashable, list[Suspect]] = defaultdict(list)
-        for suspect in self.suspects:
-            self._turns[_line(case, suspect)].append(suspect)
         self._examples: dict[Ref, Sheet] = {}
+
+    def _leads(self, suspects: list[Suspect]) -> list[Suspect]:
+        """A few turns stand for each line."""
+        lines = by_line(self.case, suspects)
+        self._turns |= {lead: turns for turns in lines for lead in turns.leads(self.case.units)}
+        return [suspect for suspect in suspects if suspect in self._turns]
 
     def change(self, suspect: Suspect) -> Change | None:
         if suspect not in self._changes:
@@ -76,13 +82,14 @@ class Lineup:
     def search(self, units: Units) -> list[Candidate]:
         """Every candidate worth weighing, best net first."""
         found = [candidate for suspect in self.suspects for candidate in self._searched(suspect, units)]
+        found += [candidate for turns in self._repeated() for candidate in self._searched_together(turns, units)]
         best = max((candidate.net for candidate in found), default=0)
         if best <= 0:
             return []
-        for drop in dict.fromkeys(c.suspect for c in _ranked(found) if c.suspect.kind == "drop" and c.net > best / 2):
+        for drop in dict.fromkeys(c.suspect for c in _ranked(found) if c.suspect.kind == "drop" and c.net > best / 10):
             if drop.loss and drop not in self._traced_back and len(self._traced_back) < 2:
                 self._traced_back.append(drop)
-                self.suspects += (earlier := suspects_before(self.case, drop.loss))
+                self.suspects += (earlier := self._leads(suspects_before(self.case, drop.loss)))
                 found += [candidate for suspect in earlier for candidate in self._searched(suspect, units)]
         found += list(self._carried(_ranked(found), units))
         return _distinct(_ranked(found))
@@ -90,7 +97,7 @@ class Lineup:
     def wholesale(self, units: Units) -> list[Candidate]:
         """For errors that no predicate sets apart: each step's changed rows, or else all of them."""
         found: list[Candidate] = []
-        for suspect in self.suspects:
+        for suspect in (suspect for suspect in self.suspects if not suspect.spreads):
             change = self.change(suspect)
             if change and change.verdict.differs.any():
                 found += self._described(suspect, units, "differs", *change.verdict)
@@ -99,20 +106,37 @@ class Lineup:
         return _distinct(found)
 
     def evaluate(self, suspect: Suspect, units: Units, account: Account) -> Candidate:
-        """A line that ran several times, in a loop or a mapped task, is blamed for each turn that adds to the gain."""
+        """A line that ran several times is blamed for its other turns too, where that gains more."""
         selected, reached = self._select(suspect, account.predicate)
-        candidate = Candidate(
-            suspect, *account, selected, reached & units.active, float(units.gain(units.count(reached)))
-        )
-        for other in self._turns[_line(self.case, suspect)] if account.predicate.columns else ():
-            if other is not suspect and len(other.view.sheet.stored(map(str, account.predicate.columns))) == len(
-                account.predicate.columns
-            ):
-                reached = candidate.reached | (self._select(other, account.predicate)[1] & units.active)
-                if (gain := float(units.gain(units.count(reached)))) > candidate.gain:
-                    candidate.reached, candidate.gain = reached, gain
-                    candidate.other_turns.append(other)
+        gain = float(units.gain(units.count(reached)))
+        candidate = Candidate(suspect, *account, selected, reached & units.active, gain, self.prior)
+        pooled = self._turns[suspect].pooled(account.predicate, units) if selected.any() else None
+        if pooled and pooled.gain >= gain and suspect in pooled.turns:
+            candidate.reached, candidate.gain = pooled.reached, pooled.gain
+            candidate.other_turns = [turn for turn in pooled.turns if turn is not suspect]
         return candidate
+
+    def _repeated(self) -> list[Turns]:
+        return [turns for turns in dict.fromkeys(self._turns.values()) if len(turns.suspects) > 1]
+
+    def _searched_together(self, turns: Turns, units: Units) -> Iterator[Candidate]:
+        view, leads = turns.view, turns.leads(self.case.units)
+        suspicious, first = view.leading_to(units.bad), leads[0]
+        if view.gain(suspicious, units) < self.prior or first.kind in ("omission", "absence"):
+            return
+        is_wide = first.kind == "source" or not self._widest.isdisjoint(leads)
+        found: list[tuple[Account, str | None]] = []
+        if first.kind != "drop":
+            facets = view.facets.of(view.sheet.keys() if is_wide else first.own, suspicious)
+            found += [(account, None) for account in Search(view, units, facets).run(starts=1 + is_wide)]
+        for touch in dict.fromkeys(name for suspect in turns.suspects for name in suspect.touches):
+            if view.gain(rows := turns.touched(touch), units) > self.prior + _TOUCH:
+                described = describe(view, rows, self.columns_to_prefer(first))
+                if described and described.fit >= CLOSE:
+                    found.append((Account(described.predicate, _TOUCH), touch))
+        for account, touch in found:
+            candidates = (self.evaluate(lead, units, account) for lead in leads)
+            yield replace(max(candidates, key=lambda each: each.gain), touch=touch, likeness=float(bool(touch)))
 
     def _select(self, suspect: Suspect, predicate: Predicate) -> tuple[Flags, Flags]:
         if (suspect, predicate) not in self._selections:
@@ -130,7 +154,7 @@ class Lineup:
     def _searched(self, suspect: Suspect, units: Units) -> Iterator[Candidate]:
         view = suspect.view
         suspicious = view.leading_to(units.bad)
-        if _gain(suspect, suspicious, units) < PRIOR:
+        if suspect.view.gain(suspicious, units) < self.prior:
             return  # even the best choice of its rows explains nothing
         change, is_wide = self.change(suspect), suspect in self._widest
         facets = [*view.facets.of(suspect.own, suspicious), *view.facets.comparisons(suspect.compared)]
@@ -140,24 +164,25 @@ class Lineup:
             accounts = Search(view, units, facets).run(any_columns=suspect.kind != "source")
             accounts += [Account(EVERY_ROW, 0)]
             if is_wide or suspect.kind == "source":
-                accounts += Search(view, units, view.facets.of(view.sheet.keys(), suspicious)).run(starts=2 + is_wide)
+                search = Search(view, units, view.facets.of(view.sheet.keys(), suspicious))
+                accounts += [*search.run(starts=2 + is_wide), *(search.slices(_SLICES) if not is_wide else ())]
             yield from (self.evaluate(suspect, units, account) for account in dict.fromkeys(accounts))
         for name, rows in suspect.touches.items():
-            if _gain(suspect, rows, units) > PRIOR + _TOUCH:
+            if suspect.view.gain(rows, units) > self.prior + _TOUCH:
                 yield from self._described(suspect, units, name, rows)
-        if change and _gain(suspect, change.verdict.differs, units) > 2:
+        if change and (view.gain(change.verdict.differs, units) > 2 or _is_sweeping(suspect, change, suspicious)):
             yield from self._described(suspect, units, "differs", *change.verdict)
 
     def _among_lost(self, suspect: Suspect, units: Units, suspicious: Flags) -> Iterator[Candidate]:
         """Some of the dropped rows may be rightly dropped."""
         view, lost = suspect.view, suspect.touches["lost"]
-        whole = _gain(suspect, lost, units)
+        whole = suspect.view.gain(lost, units)
         choices = [suspect.own, view.sheet.keys()] if suspect.kind == "drop" else []
         for names in choices:
             facets = view.facets.of(names, suspicious)
             for predicate, cost in Search(view, units, facets, within=lost).run(any_columns=names is suspect.own):
                 rows = predicate.mask(view.sheet) & lost
-                if (gain := _gain(suspect, rows, units)) - cost > max(whole, PRIOR):
+                if (gain := suspect.view.gain(rows, units)) - cost > max(whole, self.prior):
                     whole = gain - cost
                     yield from self._described(suspect, units, "lost", rows, cost=cost + _TOUCH)
 
@@ -168,8 +193,8 @@ class Lineup:
         found = describe(suspect.view, rows, choices, known=known, pairs=suspect.compared)
         is_hidden = len(suspect.view.sheet.readable(suspect.own)) < len(suspect.own)
         if is_hidden and (found is None or found.fit < 0.9) and touch in _STRUCTURAL and rows is suspect.touches[touch]:
-            reached, gain = suspect.view.reach(rows, units), _gain(suspect, rows, units)
-            yield Candidate(suspect, EVERY_ROW, cost, rows, reached, gain, touch, is_described=False)
+            reached, gain = suspect.view.reach(rows, units), suspect.view.gain(rows, units)
+            yield Candidate(suspect, EVERY_ROW, cost, rows, reached, gain, self.prior, touch, is_described=False)
         elif found and (found.fit >= 0.9 or suspect.kind != "absence"):
             # A loose description has to pay for itself: it was chosen among many.
             price = cost if found.fit >= 0.9 else cost + 8 * found.predicate.size
@@ -217,15 +242,10 @@ class Lineup:
         return replace(self.evaluate(suspect, units, Account(found.predicate, candidate.cost)), touch=candidate.touch)
 
 
-def _line(case: Case, suspect: Suspect) -> Hashable:
-    """The same for each turn of one call. Calls in one chain share a statement, but not their columns."""
-    step, loss = suspect.step, suspect.loss
-    side = loss and (suspect.kind == "drop", loss.parent.number)
-    return case.graph.task(suspect.ref), step.site, step.call, suspect.kind, suspect.on_input, side, *suspect.own
-
-
-def _gain(suspect: Suspect, rows: Flags, units: Units) -> float:
-    return float(units.gain(units.count(suspect.view.reach(rows, units))))
+def _is_sweeping(suspect: Suspect, change: Change, suspicious: Flags) -> bool:
+    """A step that now treats most rows otherwise sets none apart, and may still be what harmed some."""
+    differs, known = change.verdict
+    return suspect.kind != "source" and share(differs, known) > 0.5 and share(differs, suspicious & known) > 0.8
 
 
 def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -237,7 +257,7 @@ def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     kept: dict[tuple[object, ...], list[Candidate]] = {}
     for candidate in sorted(candidates, key=_clumsiness):
         suspect = candidate.suspect
-        others = kept.setdefault((suspect.ref, suspect.kind, suspect.loss and suspect.loss.ref), [])
+        others = kept.setdefault((suspect.ref, suspect.kind, suspect.spreads, suspect.loss and suspect.loss.ref), [])
         if twin := next((other for other in others if _is_twin(other, candidate)), None):
             twin.cost = min(twin.cost, candidate.cost)
             twin.touch = "differs" if candidate.touch == "differs" else twin.touch or candidate.touch
@@ -261,7 +281,7 @@ def _is_twin(first: Candidate, second: Candidate) -> bool:
 
 def _widest(case: Case, suspects: list[Suspect]) -> set[Suspect]:
     """The frames that are about to lose columns, or rows' identities: searched on all their columns."""
-    plain = {s.ref: s for s in suspects if not s.on_input and s.kind not in ("omission", "absence")}
+    plain = {s.ref: s for s in suspects if not s.on_input and not s.spreads and s.kind not in ("omission", "absence")}
     held = {ref: {case.columns.identity(ref, at) for at in s.view.sheet.positions.values()} for ref, s in plain.items()}
     later: dict[object, list[set[object]]] = {}
     widest = []

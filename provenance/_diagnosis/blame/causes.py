@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenance._diagnosis.blame.candidates import Candidate, Lineup
+from provenance._diagnosis.baseline.pairing import unmapped
+from provenance._diagnosis.blame.candidates import PRIOR, Candidate, Lineup
 from provenance._diagnosis.blame.evidence import in_words, measure
 from provenance._diagnosis.blame.model import Model, pooled
 from provenance._diagnosis.case import Case
@@ -23,6 +24,7 @@ _MOST_ROUNDS = 4
 _MOST_RIVALS = 40
 _NEARLY_ALL = 0.85
 _LATER = 0.85  # the most confidence in a further cause: its errors may be an unseen effect of the first
+_FEW_MARKS = 0.5  # the most, where too few rows are marked to rule out chance
 _WORTH_SHOWING = 0.1  # of the probability, for an alternative
 
 
@@ -54,6 +56,11 @@ def find_causes(case: Case, model: Model) -> list[Cause]:
         cause = _decided(contest, model)
         if causes:
             cause.confidence = min(cause.confidence, _LATER)
+        if (leader := cause.clues.round.leader) and leader.gain - leader.cost - PRIOR <= lineup.threshold:
+            if causes:
+                break
+            cause.confidence = min(cause.confidence, _FEW_MARKS)
+            cause.evidence.append("So few marked rows could have this in common by chance. Mark some more.")
         cause.candidate = lineup.reworded(cause.candidate, units)
         if not any(_merge(lineup, earlier, cause) for earlier in causes):
             causes.append(cause)
@@ -78,7 +85,7 @@ def hold_contest(lineup: Lineup, units: Units, earlier: list[Candidate]) -> Cont
         return None
     search.rivals = rivals
     clues = [Clues(candidate, search) for candidate in rivals]
-    tasks = [lineup.case.graph.task(candidate.suspect.ref) for candidate in rivals]
+    tasks = [unmapped(lineup.case.graph.task(candidate.suspect.ref)) for candidate in rivals]
     alike = np.equal.outer(tasks, tasks)
     for first, second in zip(*np.nonzero(alike), strict=True):
         alike[first, second] = first == second or _say_the_same(rivals[first], rivals[second])
@@ -100,8 +107,10 @@ def _is_rival(candidate: Candidate, search: Round) -> bool:
     """It must explain the same errors. Rows that a step singled out may explain them less sharply."""
     assert search.leader is not None
     shared = share(candidate.reached, search.leader.reached & search.units.bad)
-    if candidate.touch == "differs" and shared >= 0.3 and candidate.gain > 2:
+    if candidate.touch == "differs" and (shared >= 0.8 or (shared >= 0.3 and candidate.gain > 2)):
         return True
+    if candidate.suspect.kind == "source" and candidate.predicate.size == 1 and shared >= 0.8 and candidate.net > 0:
+        return True  # a whole slice of an input may be off, and harm only some of its rows
     if candidate.touch and candidate.net > search.lineup.threshold and candidate.net > 0.05 * search.par:
         return True
     return shared >= 0.4 and candidate.net > (0 if candidate.touch else 0.45 * search.par - 4)
@@ -120,7 +129,8 @@ def _could_spoil_all(clues: Clues) -> bool:
 
 
 def _say_the_same(first: Candidate, second: Candidate) -> bool:
-    if np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows):
+    is_pooled = first.other_turns or second.other_turns
+    if not is_pooled and np.array_equal(first.suspect.view.sheet.rows, second.suspect.view.sheet.rows):
         return agreement(first.selected, second.selected) >= 0.95
     return agreement(first.reached, second.reached) >= 0.95
 

@@ -31,7 +31,7 @@ def outlying(column: Coded, usual: Rows) -> Flags | None:
 def beyond_gap(column: Coded) -> Flags:
     """A minority of values, parted from the rest by a gap of three times the width of their range."""
     flags, counts = np.zeros(len(column.distinct) + 1, dtype=bool), column.counts()[:-1]
-    if column.numbers is None or len(counts) < 4:
+    if column.numbers is None or len(counts) < 4 or 0 <= column.numbers[0] < column.numbers[-1] <= 1:
         return flags
     numbers, running = np.clip(column.numbers, -1e300, 1e300), np.cumsum(counts)
     low, high = np.searchsorted(running, [0.45 * running[-1], 0.55 * running[-1]])
@@ -90,12 +90,25 @@ def misshapen(column: Coded, usual: Rows) -> Flags | None:
     return np.append(values[places] == 0, False)
 
 
+def overprecise(column: Coded, usual: Rows) -> Flags | None:
+    """With more decimals than any usual value, as after a change of units."""
+    if column.numbers is None or column.family != "number" or np.count_nonzero(usual[:-1]) < 8:
+        return None
+    with np.errstate(invalid="ignore", over="ignore"):
+        for digits in range(4):
+            is_finer = np.abs(np.round(column.numbers, digits) - column.numbers) > 1e-9
+            if not usual[:-1][is_finer].any():
+                return np.append(is_finer, False)
+    return None
+
+
 ODDITIES: dict[str, Callable[[Coded, Rows], Flags | None]] = {
     "outlying": outlying,
     "placeholder": placeholder,
     "empty": empty,
     "respelled": respelled,
     "misshapen": misshapen,
+    "overprecise": overprecise,
 }
 
 
@@ -114,7 +127,7 @@ def _outside(usual: Rows) -> Flags:
 def shift(column: Coded, first: Flags, second: Flags) -> float:
     """The Kolmogorov-Smirnov distance between the numbers of two sets of rows, less what chance would give."""
     ours, others = column.counts(first)[:-1], column.counts(second)[:-1]
-    if column.numbers is None or not ours.any() or others.sum() < _FEWEST:
+    if column.numbers is None or len(ours) < 3 or not ours.any() or others.sum() < _FEWEST:
         return 0.0
     return max(0.0, distance(ours, others) - 1.4 * float(1 / ours.sum() + 1 / others.sum()) ** 0.5)
 

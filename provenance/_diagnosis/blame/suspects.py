@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from provenance._diagnosis.blame.absences import absent_rows
 from provenance._diagnosis.blame.oddities import beyond_gap, minority_spellings, repeated_rows
@@ -17,38 +15,17 @@ from provenance._diagnosis.rows.columns import is_opaque
 from provenance._diagnosis.rows.losses import Loss
 from provenance._diagnosis.rows.replay import dropped_rows
 from provenance._diagnosis.rows.routes import Pairs, walk_back
-from provenance._diagnosis.rows.sheet import Coded, Sheet, family
+from provenance._diagnosis.rows.sheet import Sheet, family
 from provenance._diagnosis.rows.twins import differs, find_twins
+from provenance._diagnosis.rows.writes import Write, study_write
 from provenance._diagnosis.search.facets import all_pairs
 from provenance._diagnosis.search.view import View
-from provenance._graph import ORIGINS, Input, Ref, Step
+from provenance._graph import ORIGINS, Ref, Step
 from provenance._graph.rowmaps import Flags, Picks
 
 Kind = Literal["source", "filter", "drop", "join", "write", "aggregate", "other", "omission", "absence"]
-_MOST_SUSPECTS = 150
-
-
-@dataclass(eq=False)
-class Write:
-    """A column that a step computed, beside what it was computed from."""
-
-    position: int
-    name: str
-    new: pd.Series
-    old: pd.Series | None  # the value that it replaced, or its only input
-    inputs: dict[str, pd.Series]
-
-    @cached_property
-    def coded(self) -> Coded:
-        return Coded.of(self.new)
-
-    @cached_property
-    def coded_old(self) -> Coded | None:
-        return None if self.old is None else Coded.of(self.old)
-
-    @cached_property
-    def coded_inputs(self) -> list[Coded]:
-        return [Coded.of(values) for values in self.inputs.values()]
+_MOST_STEPS = 2_000  # beyond it, the first and the last stand for the rest
+_MOST_TRACED_BACK = 150
 
 
 @dataclass(eq=False)
@@ -62,6 +39,7 @@ class Suspect:
     touches: dict[str, Flags] = field(default_factory=dict)  # rows that it singled out, by what it did to them
     writes: list[Write] = field(default_factory=list)
     loss: Loss | None = None  # if the view also has rows that were dropped, here or later
+    spreads: bool = False  # its rows also lead to their neighbours in windows and groups
 
     @property
     def on_input(self) -> bool:
@@ -70,25 +48,39 @@ class Suspect:
 
 def find_suspects(case: Case) -> list[Suspect]:
     refs = [ref for ref in case.order if ref in case.routes.pairs and _kind(case, ref)]
-    if len(refs) > _MOST_SUSPECTS:  # a loop: its first and last turns stand for the rest
-        by_site = {(case.graph.task(ref), case.graph.step(ref).site): ref for ref in refs}
-        kept = {*refs[: _MOST_SUSPECTS // 2], *list(by_site.values())[-_MOST_SUSPECTS // 2 :]}
-        refs = [ref for ref in refs if ref in kept]
+    if len(refs) > _MOST_STEPS:
+        refs = [*refs[: _MOST_STEPS // 2], *refs[-_MOST_STEPS // 2 :]]
     suspects = [suspect for ref in refs for suspect in suspects_at(case, ref, case.view(ref))]
-    suspects += [_of_loss(case, loss) for loss in case.losses[:_MOST_SUSPECTS]]
-    absences = [(ref, absent_rows(case, ref)) for ref in refs if _kind(case, ref) == "source"]
-    for ref, view in absences:
-        if view:
-            touches = {"absent": view.sheet.rows < 0}
-            suspects.append(Suspect(ref, view.sheet.step, "absence", view, view.sheet.keys(), touches=touches))
-    return suspects
+    suspects += [_of_loss(case, loss) for loss in case.losses[:_MOST_STEPS]]
+    for view in absent_rows(case, [ref for ref in refs if _kind(case, ref) == "source"]):
+        sheet = view.sheet
+        suspects.append(
+            Suspect(sheet.ref, sheet.step, "absence", view, sheet.keys(), touches={"absent": sheet.rows < 0})
+        )
+    return [*suspects, *_spreading(case)]
+
+
+def _spreading(case: Case) -> Iterator[Suspect]:
+    """The steps before a window again, with every row that their rows can spoil through it."""
+    for ref in case.order:
+        pairs = case.spread.pairs.get(ref)
+        if pairs and len(pairs.rows) > len(case.pairs(ref).rows) and _kind(case, ref) not in (None, "other"):
+            if _kind(case, ref) == "write" and not any(case.is_spread(ref, at) for at in _written(case, ref)):
+                continue
+            for suspect in suspects_at(case, ref, View.of(case.graph, ref, pairs)):
+                suspect.spreads = True
+                yield suspect
 
 
 def suspects_before(case: Case, loss: Loss) -> list[Suspect]:
     """The earlier steps again, with the rows that were then dropped: one of them may have made those rows unfit."""
     found: list[Suspect] = []
     for ref, pairs in walk_back(case.graph, {loss.parent.edge.parent: loss.pairs}).pairs.items():
-        if _kind(case, ref) in ("source", "write", "join", "other") and len(pairs.rows) and len(found) < _MOST_SUSPECTS:
+        if (
+            _kind(case, ref) in ("source", "write", "join", "other")
+            and len(pairs.rows)
+            and len(found) < _MOST_TRACED_BACK
+        ):
             view = View.of(case.graph, ref, Pairs.merged([case.pairs(ref), pairs]))
             for suspect in suspects_at(case, ref, view):
                 suspect.loss = loss
@@ -101,6 +93,8 @@ def _kind(case: Case, ref: Ref) -> Kind | None:
     step, parents = case.graph.step(ref), case.graph.parents(ref)
     if not parents:
         return "source" if step.operation in (*ORIGINS, "unknown") or step.edges else None
+    if step.operation == "filter" and step.inner and parents[0].edge.kind == "same":
+        return None  # pandas' own, as in a pivot
     if step.operation in ("filter", "join", "aggregate"):
         return step.operation
     if step.operation in ("assign", "window", "read", "build", "link"):
@@ -207,19 +201,6 @@ def _study_writes(case: Case, suspect: Suspect) -> None:
             if family(write.old) == family(write.new):
                 touches["changed"].append(differs(write.new, write.old))
     suspect.touches = {name: np.logical_or.reduce(masks) for name, masks in touches.items() if masks}
-
-
-def study_write(sheet: Sheet, position: int) -> Write | None:
-    step, column = sheet.step, sheet.step.columns[position]
-    if (new := sheet.at(position)) is None:
-        return None
-    sources = [*column.inputs, *column.copies[:1]]
-    if step.operation == "assign":
-        sources += [Input(0, read) for read in step.reads]
-    inputs = {sheet.input_name(source): sheet.input(source) for source in dict.fromkeys(sources)}
-    known = {name: values for name, values in inputs.items() if values is not None}
-    old = sheet.input(column.replaces) if column.replaces else next(iter(known.values())) if len(known) == 1 else None
-    return Write(position, column.name, new, old, known)
 
 
 def _before_overwriting(case: Case, suspect: Suspect) -> Iterator[Suspect]:

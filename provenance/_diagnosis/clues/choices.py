@@ -52,3 +52,31 @@ class ChoiceClues(CommonClues):
         if not keys[0] or len(keys[0]) != len(keys[1]) or any(values is None for side in keys for values in side):
             return 0.0
         return share(find_twins(*([loosely(values) for values in side] for side in keys)) >= 0)
+
+    @cached_property
+    def has_missing_keys(self) -> float:
+        """The share of the missing rows that it accounts for whose very keys are on the selected rows."""
+        case = self.case
+        missing, target = case.symptom.missing, case.symptom.frames[0].ref
+        places = [(target, case.graph.step(target).names.index(name)) for name in missing]
+        names = dict(zip(missing, case.columns.names_at(self.sheet.ref, places), strict=True))
+        keys = {key: name for key, name in names.items() if name and self.sheet.readable([name])}
+        reached = self.candidate.reached[len(case.sample.wrong) :][: len(missing)]
+        if not keys or not reached.any():
+            return 0.0
+        ours = [loosely(self.sheet[name][self.selected]) for name in keys.values()]
+        return share(find_twins([loosely(missing[key][reached]) for key in keys], ours) >= 0)
+
+    @cached_property
+    def partners_dropped(self) -> float:
+        """How nearly the errors are explained by rows that a filter dropped on their way to this join."""
+        if self.step.operation != "join":
+            return 0.0
+        before, errors = (
+            set(self.case.graph.ancestors([self.suspect.ref])),
+            self.candidate.reached & self.round.units.bad,
+        )
+        drops = [r for r in self.round.rivals if r.suspect.kind == "drop" and r.suspect.step.operation == "filter"]
+        return max(
+            (share(r.reached, errors) * self.round.fit(r) for r in drops if r.suspect.ref in before), default=0.0
+        )

@@ -8,9 +8,10 @@ from functools import cached_property
 from provenance._diagnosis.blame import oddities
 from provenance._diagnosis.blame.candidates import Candidate, Lineup
 from provenance._diagnosis.clues import literals
-from provenance._diagnosis.flags import agreement, share
+from provenance._diagnosis.flags import agreement, count, share
 from provenance._diagnosis.rows.sheet import Coded
 from provenance._diagnosis.search.bits import Units
+from provenance._graph.rowmaps import Flags
 
 _MOST_COLUMNS = 10
 
@@ -28,6 +29,15 @@ class Round:
 
     def fit(self, candidate: Candidate) -> float:
         return min(1.0, max(0.0, candidate.net / self.par))
+
+    @cached_property
+    def fails_by_nulls(self) -> float:
+        """How much more often than the other checked rows the failing ones have a null, in a column that fails."""
+        case = self.lineup.case
+        view = case.view(max(case.symptom.frames, key=lambda frame: count(frame.wrong)).ref)
+        bad = view.leading_to(self.units.bad)
+        nulls = [view.sheet[name].isna().to_numpy() for name in view.sheet.stored(case.symptom.columns or None)]
+        return max((share(flags, bad) - share(flags, ~bad) for flags in nulls if share(flags, bad) > 0.9), default=0.0)
 
 
 class CommonClues:
@@ -94,13 +104,29 @@ class CommonClues:
         return {test: share(found[test], self.selected) if test in found else 0.0 for test in oddities.ODDITIES}
 
     @cached_property
+    def harmful(self) -> Flags:
+        """The selected rows that lead to errors."""
+        return self.selected & self.suspect.view.leading_to(self.round.units.bad)
+
+    @cached_property
     def odd_input(self) -> dict[str, float]:
         """What is already out of place in the values that the step was given."""
         inputs = [column for write in self.suspect.writes for column in write.coded_inputs]
         if not self.suspect.writes:
             inputs = [self.sheet.coded(name) for name in self.sheet.readable(self.suspect.own)]
-        found = [self.oddness(values) for values in inputs[:_MOST_COLUMNS]]
-        return {test: max((each[test] for each in found), default=0.0) for test in oddities.ODDITIES}
+        usual = ~(self.selected | self.suspect.touches.get("lost", False))
+        found = [oddities.find_oddities(values, usual) for values in inputs[:_MOST_COLUMNS]]
+        return {
+            test: max((share(each[test], self.harmful) for each in found if test in each), default=0.0)
+            for test in oddities.ODDITIES
+        }
+
+    @cached_property
+    def foreign_share(self) -> float:
+        """How many of the predicate's columns have no bearing on what the step looked at."""
+        columns, ref, positions = self.case.columns, self.sheet.ref, self.sheet.positions
+        origins = columns.origins((ref, positions[name]) for name in self.suspect.own if name in positions)
+        return sum(columns.identity(ref, positions[n]) not in origins for n in self.named) / max(len(self.named), 1)
 
     @cached_property
     def input_share(self) -> float:

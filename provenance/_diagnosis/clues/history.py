@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from provenance._diagnosis.baseline.changes import Change
+from provenance._diagnosis.baseline.pairing import unmapped
 from provenance._diagnosis.blame import oddities
 from provenance._diagnosis.clues.sources import SourceClues
 from provenance._diagnosis.flags import agreement, count, share
@@ -74,7 +75,7 @@ class HistoryClues(SourceClues):
     @cached_property
     def surge(self) -> float:
         """How many times more of the source's rows the predicate selects than of the baseline's."""
-        if (old := self.old_selection) is None:
+        if (old := self.old_selection) is None or any(self.sheet.coded(name).family == "time" for name in self.named):
             return 1.0
         whole = self.round.lineup.examples(self.suspect.ref)
         now = self.candidate.predicate.mask(whole)
@@ -98,4 +99,18 @@ class HistoryClues(SourceClues):
     @cached_property
     def is_new(self) -> bool:
         baseline = self.case.baseline
-        return bool(baseline and self.partner is None and self.case.graph.task(self.suspect.ref) in baseline.tasks)
+        return bool(
+            baseline and self.partner is None and unmapped(self.case.graph.task(self.suspect.ref)) in baseline.tasks
+        )
+
+    @cached_property
+    def is_same_table(self) -> bool:
+        """Whether a source has the baseline's rows, and no others."""
+        if self.change is None or self.partner is None or not self.change.is_certain:
+            return False
+        return self.step.rows == self.partner.rows and not self.change.verdict.differs.any()
+
+    @cached_property
+    def has_shrunk(self) -> bool:
+        """Whether a source that recurs from run to run has lost rows."""
+        return bool(self.change and self.change.is_certain and self.partner and self.step.rows < self.partner.rows)

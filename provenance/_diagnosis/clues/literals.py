@@ -8,18 +8,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from provenance._diagnosis.rows.sheet import Sheet
+from provenance._graph.rowmaps import Rows
 from provenance._predicates import And, Atom, Or, Predicate
 
 
 def share_in_statement(predicate: Predicate, sheet: Sheet, columns: list[str], statement: str) -> float:
     """Of the predicate's conditions, those on these columns that have a constant in the statement."""
-    numbers = np.array([float(text.replace("_", "")) for text in re.findall(r"(?<![\w.])\d[\d_]*\.?\d*", statement)])
+    numbers = numbers_in(statement)
     found = [
         atom.operand.column in columns
         and any(_is_there(value, atom, sheet, statement, numbers) for value in _constants(atom))
         for atom in atoms_of(predicate)
     ]
     return sum(found) / max(len(found), 1)
+
+
+def numbers_in(statement: str) -> Rows:
+    return np.array([float(text.replace("_", "")) for text in re.findall(r"(?<![\w.\"'])\d[\d_]*\.?\d*", statement)])
+
+
+def is_spelled(value: object, statement: str) -> bool:
+    if isinstance(value, str):
+        return f'"{value}"' in statement or f"'{value}'" in statement
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) in numbers_in(statement)
 
 
 def atoms_of(predicate: Predicate) -> Iterator[Atom]:
@@ -35,10 +46,10 @@ def _constants(atom: Atom) -> list[object]:
     return [*single, *getattr(atom, "values", ())]
 
 
-def _is_there(value: object, atom: Atom, sheet: Sheet, statement: str, numbers: np.ndarray) -> bool:
+def _is_there(value: object, atom: Atom, sheet: Sheet, statement: str, numbers: Rows) -> bool:
     """A number is there if the statement has one that no value of the column comes between."""
     if isinstance(value, str):
-        return f'"{value}"' in statement or f"'{value}'" in statement
+        return is_spelled(value, statement)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return False
     scale = sheet.coded(str(atom.operand.column)).numbers

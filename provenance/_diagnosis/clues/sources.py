@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
 from provenance._diagnosis.blame import oddities
 from provenance._diagnosis.clues.common import CommonClues
 from provenance._diagnosis.flags import share
+from provenance._predicates import Compare, Equals
 
-_MOST_COLUMNS = 10
+_MOST_COLUMNS, _MOST_GROUPS = 10, 6
 
 
 class SourceClues(CommonClues):
@@ -24,18 +27,54 @@ class SourceClues(CommonClues):
     def odd_at_source(self) -> dict[str, tuple[float, str]]:
         """For each oddity, the largest share of the selected rows that have it in one column, and that column."""
         shares = {name: self.oddness(self.sheet.coded(name)) for name in self.source_columns}
+        for name in shares.keys() & self.named if share(self.selected) > 0.3 else ():
+            column = self.sheet.coded(name)  # beside the end of a scale, all the rest of it lies far out
+            shares[name]["outlying"] = share(oddities.beyond_gap(column)[column.codes], self.selected)
         return {
             test: max(((found[test], name) for name, found in shares.items()), default=(0.0, ""))
             for test in oddities.ODDITIES
         }
 
     @cached_property
-    def shifted(self) -> tuple[float, str]:
+    def shifts(self) -> dict[str, float]:
+        """For each column that the predicate doesn't speak of, how far the selected rows lie from the others."""
         names = [name for name in self.source_columns if name not in self.named]
-        return max(
-            ((oddities.shift(self.sheet.coded(name), self.selected, ~self.selected), name) for name in names),
-            default=(0.0, ""),
-        )
+        return {name: oddities.shift(self.sheet.coded(name), self.selected, ~self.selected) for name in names}
+
+    @cached_property
+    def shifted(self) -> tuple[float, str]:
+        return max(((shift, name) for name, shift in self.shifts.items()), default=(0.0, ""))
+
+    @cached_property
+    def others_vary(self) -> float:
+        """How far the rows of the predicate's other values lie from each other: prices differ by town anyway."""
+        if len(self.named) != 1 or not self.shifted[0] or self.cuts_a_scale:
+            return 0.0
+        groups, column = self.sheet.coded(self.named[0]), self.sheet.coded(self.shifted[1])
+        largest = np.argsort(-groups.counts(~self.selected), kind="stable")[:_MOST_GROUPS]
+        members = ((groups.codes == code) & ~self.selected for code in largest)
+        return min(self.shifted[0], max(oddities.shift(column, rows, ~rows & ~self.selected) for rows in members))
+
+    @cached_property
+    def odd_column_match(self) -> float:
+        """How nearly a column in which they are out of place feeds just the failing columns."""
+        found = [0.0]
+        for name in self.source_columns:
+            oddness = max(self.shifts.get(name, 0), *self.oddness(self.sheet.coded(name)).values())
+            found.append(oddness * self.match(self.case.columns.feeds(self.sheet.ref, self.sheet.positions[name])))
+        return max(found)
+
+    @cached_property
+    def is_slice(self) -> bool:
+        """Whether the rows are those of one sender, one day or the like, or all from some time on."""
+        predicate = self.candidate.predicate
+        if not isinstance(predicate, Equals | Compare) or predicate.negated or share(self.selected) > 0.5:
+            return False
+        if isinstance(predicate, Equals):
+            return predicate.operand.part in (None, "date") and not self.cuts_a_scale
+        column = self.sheet.coded(self.named[0])
+        is_in_order = column.family == "number" and bool((np.diff(column.codes) >= 0).all())
+        return predicate.op == ">=" and (column.family != "number" or is_in_order or not self.cuts_a_scale)
 
     @cached_property
     def off_relation(self) -> tuple[float, str]:

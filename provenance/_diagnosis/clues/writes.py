@@ -6,16 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from provenance._diagnosis.blame.suspects import Write
+from provenance._diagnosis.clues import literals
 from provenance._diagnosis.clues.common import CommonClues
 from provenance._diagnosis.flags import agreement, count, share
-from provenance._diagnosis.rows.sheet import as_numbers
-from provenance._graph.rowmaps import Flags
-
-_MOST_ROWS = 4_000
+from provenance._diagnosis.rows.formulas import fit_formula
+from provenance._diagnosis.rows.writes import Write
 
 
 class WriteClues(CommonClues):
+    @cached_property
+    def branches(self) -> bool:
+        """Whether it chose between ways to compute a value. A clip that no row reached made no choice."""
+        return any(self.step.columns[w.position].branches and not w.is_one_formula for w in self.suspect.writes)
+
     @cached_property
     def odd_output(self) -> float:
         return max((max(self.oddness(write.coded).values()) for write in self.suspect.writes), default=0.0)
@@ -23,9 +26,32 @@ class WriteClues(CommonClues):
     @cached_property
     def one_branch(self) -> float:
         """How nearly the selected rows are those that got one value."""
-        columns = [write.coded for write in self.suspect.writes]
-        found = (agreement(column.codes == column.counts(self.selected).argmax(), self.selected) for column in columns)
-        return max(found, default=0.0) ** 2
+        return max((self._sole_value(write)[0] for write in self.suspect.writes), default=0.0) ** 2
+
+    @cached_property
+    def writes_literal(self) -> float:
+        """The same, where the statement spells that value out."""
+        found = (self._sole_value(write) for write in self.suspect.writes)
+        return max((fit for fit, value in found if literals.is_spelled(value, self.step.site.text)), default=0.0) ** 2
+
+    def _sole_value(self, write: Write) -> tuple[float, object]:
+        column = write.coded
+        code = int(column.counts(self.selected).argmax())
+        return agreement(column.codes == code, self.selected), next(iter(column.distinct[code : code + 1]), None)
+
+    @cached_property
+    def inherits_value(self) -> bool:
+        """Whether all that sets these rows apart is one value, which an earlier step computed."""
+        if len(self.named) != 1 or not self.input_share:
+            return False
+        is_one_value = count(self.sheet.coded(self.named[0]).counts(self.selected) > 0) == 1
+        return is_one_value and self.case.columns.is_computed(self.sheet.ref, self.sheet.positions[self.named[0]])
+
+    @cached_property
+    def spared_by_zero(self) -> float:
+        """A wrong formula does no harm to the rows in which its wrong term vanishes."""
+        zeros = [numbers == 0 for write in self.suspect.writes for numbers in write.input_numbers]
+        return max((share(zero, ~self.selected) - share(zero, self.selected) for zero in zeros), default=0.0) ** 3
 
     @cached_property
     def flattens(self) -> float:
@@ -42,14 +68,17 @@ class WriteClues(CommonClues):
 
     @cached_property
     def breaks_order(self) -> float:
-        """Whether the output follows an input for the other rows, and not for these: an overflow, or a wrong parse."""
-        found = [0.0]
+        """Whether the output follows the inputs for the other rows, and not for these, as in an overflow."""
+        found, usual = [0.0], ~self.selected
         for write in self.suspect.writes:
-            numbers = as_numbers(write.new)
-            expected = _expected(write, ~self.selected) if numbers is not None else None
-            if numbers is not None and expected is not None:
-                off = np.abs(numbers - expected[0]) > expected[1]
-                found.append(share(off[self.selected]) - share(off[~self.selected]))
+            if write.numbers is None or write.is_one_formula:
+                continue
+            formula = fit_formula([numbers[usual] for numbers in write.input_numbers], write.numbers[usual])
+            if formula and (error := formula.errors.mean()) < 0.05 * formula.spread:
+                with np.errstate(invalid="ignore"):
+                    errors = np.abs(write.numbers - formula.expected(write.input_numbers))
+                off = errors > 6 * error + 1e-6 * formula.spread
+                found.append(share(off, self.selected) - share(off, usual))
         return max(found)
 
     @cached_property
@@ -62,23 +91,12 @@ class WriteClues(CommonClues):
             for write in self.suspect.writes
         )
 
-
-def _expected(write: Write, usual: Flags) -> tuple[np.ndarray, float] | None:
-    """The output that a straight line through the usual rows gives, and its tolerance; None if no line fits them."""
-    inputs = [numbers for values in write.inputs.values() if (numbers := as_numbers(values)) is not None]
-    outputs = as_numbers(write.new)
-    if not inputs or outputs is None:
-        return None
-    terms = np.column_stack([np.ones(len(outputs)), *inputs, np.prod(inputs, axis=0)])
-    usable = np.flatnonzero(usual & np.isfinite(outputs) & np.isfinite(terms).all(axis=1))[:_MOST_ROWS]
-    if len(usable) < 20 or not outputs[usable].std():
-        return None
-    scales = np.abs(terms[usable]).max(axis=0) + 1e-12
-    weights = np.linalg.lstsq(terms[usable] / scales, outputs[usable], rcond=None)[0] / scales
-    error = float(np.abs(terms[usable] @ weights - outputs[usable]).mean())
-    with np.errstate(invalid="ignore"):
-        return (
-            (terms @ weights, 6 * error + 1e-6 * outputs[usable].std())
-            if error < 0.05 * outputs[usable].std()
-            else None
-        )
+    @cached_property
+    def wraps_around(self) -> bool:
+        """Whether it fills the range of a small type of integer, as values do that have overflowed it."""
+        for write in self.suspect.writes:
+            if write.new.dtype.kind in "iu" and (size := write.new.dtype.itemsize) <= 4 and len(write.coded.distinct):
+                values = write.coded.distinct
+                if int(values[-1]) - int(values[0]) > 0.6 * 256**size:
+                    return True
+        return False

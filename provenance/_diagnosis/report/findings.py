@@ -41,13 +41,14 @@ def finding_entry(cause: Cause, outputs: list[Ref], *, is_broken: bool) -> Data:
     limit = _UNSURE if is_broken else 1.0
     entry = _located(final, min(cause.confidence, limit))
     return entry | {
+        "ref": list(clues.suspect.ref),
         "cause": code_or_data(clues),
         "support": impact.failing / max(impact.failing + counts["others_failing"], 1),
         "reach": (impact.selected - impact.failing) / max(right, 1),
         "checks": list(case.symptom.checks),
         "counts": counts,
         "examples": _examples(final, impact),
-        "evidence": cause.evidence,
+        "evidence": [*cause.evidence, *_other_turns(cause)],
         "changes": changes_since(final),
         "inputs": _inputs(case, impact),
         "outputs": _outputs(case, impact, outputs),
@@ -59,7 +60,7 @@ def finding_entry(cause: Cause, outputs: list[Ref], *, is_broken: bool) -> Data:
 
 def _located(clues: Clues, confidence: float) -> Data:
     case, candidate = clues.case, clues.candidate
-    predicate = candidate.predicate.to_dict(clues.sheet)
+    predicate = clues.sheet.rendered(candidate.predicate)
     if not candidate.is_described:
         words = f"{_UNDESCRIBED[str(candidate.touch)]} (their values are masked, or weren't stored)"
         predicate = {"text": words, "columns": clues.suspect.own, "sql": None, "pandas": None, "tree": None}
@@ -79,6 +80,11 @@ def _other_run(case: Case, ref: Ref) -> Data:
     if segment is None or (segment.attempt.pipeline, segment.attempt.run_id) == case.run:
         return {}
     return {"pipeline": segment.attempt.pipeline, "run_id": segment.attempt.run_id}
+
+
+def _other_turns(cause: Cause) -> list[str]:
+    turns = len(cause.candidate.other_turns) + 1
+    return [f"The counts are over {turns:,} turns of this line, in a loop or a mapped task."] * (turns > 1)
 
 
 def _counts(symptom: Symptom, impact: Impact) -> Data:

@@ -15,6 +15,7 @@ _ODDITIES = {
     "outlying": "has {} far out of range",
     "empty": "has no {}",
     "misshapen": "has {} in another format",
+    "overprecise": "has {} with more decimals",
 }
 _WRITES = {"emptied": "turned {} into null", "filled": "filled in {}", "changed": "changed {}"}
 

@@ -11,7 +11,7 @@ from provenance._diagnosis.blame.candidates import Candidate
 from provenance._diagnosis.blame.suspects import Suspect, suspects_at
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.flags import distinct
-from provenance._diagnosis.rows.losses import Loss, match_missing
+from provenance._diagnosis.rows.losses import Loss, lost_rows, match_missing
 from provenance._diagnosis.rows.replay import Fate, dropped_rows
 from provenance._diagnosis.rows.routes import Pairs, push_forward
 from provenance._diagnosis.rows.sheet import Sheet
@@ -47,7 +47,8 @@ def measure_impact(case: Case, candidate: Candidate, outputs: list[Ref]) -> Impa
     missing = len(distinct(np.concatenate(keys)))
     order = graph.ancestors([*outputs, *(frame.ref for frame in symptom.frames)])[::-1]
     spoiled = push_forward(graph, order, seeds)
-    reached = push_forward(graph, case.order, seeds, case.routes.skipped) if case.routes.skipped else spoiled
+    skipped = (case.spread if candidate.suspect.spreads else case.routes).skipped
+    reached = push_forward(graph, case.order, seeds, skipped) if skipped else spoiled
     frames = [(reached[frame.ref], frame) for frame in symptom.frames if frame.ref in reached]
     selected = sum(int(np.count_nonzero(flags & frame.seen)) for flags, frame in frames)
     failing = sum(int(np.count_nonzero(flags & frame.wrong)) for flags, frame in frames)
@@ -58,7 +59,7 @@ def measure_impact(case: Case, candidate: Candidate, outputs: list[Ref]) -> Impa
 
 def _fate(case: Case, ref: Ref, chosen: Flags, loss: Loss) -> Fate:
     """Of the rows that descend from the chosen ones, and were dropped."""
-    dropped, source = dropped_rows(loss.parent), loss.parent.edge.parent
+    dropped, source = lost_rows(case.graph, case.routes, loss.ref, loss.parent), loss.parent.edge.parent
     reached = push_forward(case.graph, case.order[: case.order.index(source) + 1], {ref: chosen}).get(source)
     return case.replay.follow(loss.ref, loss.parent, dropped[:0] if reached is None else dropped[reached[dropped]])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from provenance._diagnosis.rows.symptoms import Symptom
 from provenance._graph import Column, Graph, Input, Ref, Step
@@ -14,7 +15,7 @@ Place = tuple[Ref, int]  # a step's column
 class Columns:
     def __init__(self, graph: Graph, order: list[Ref], symptom: Symptom) -> None:
         """`order` has each step before its parents."""
-        self._graph = graph
+        self._graph, self._order = graph, order
         self._links: dict[Place, Place] = {}
         self._feeds: dict[Place, frozenset[str]] = defaultdict(frozenset)
         self._steering: set[Place] = set()
@@ -57,6 +58,30 @@ class Columns:
         """Whether this is a column that the failed check names."""
         return self.identity(ref, position) in self._named
 
+    def is_computed(self, ref: Ref, position: int) -> bool:
+        """Whether some step made the column's values, which didn't just come in with an input."""
+        return self.identity(ref, position) in self._computed
+
+    def origins(self, places: Iterable[Place]) -> set[Place]:
+        """These columns, and all that they were computed from."""
+        found, waiting = set(), [self.identity(*place) for place in places]
+        while waiting:
+            if (place := waiting.pop()) not in found:
+                found.add(place)
+                waiting += self._computed.get(place, ())
+        return found
+
+    @cached_property
+    def _computed(self) -> dict[Place, list[Place]]:
+        computed = defaultdict(list)
+        for ref in self._order:
+            step = self._graph.step(ref)
+            for position, column in enumerate(step.columns):
+                if column.written and step.edges and not same_values(self._graph, step, column):
+                    sources = [(step.edges[edge].parent, theirs) for edge, theirs in self._sources(step, column)]
+                    computed[self.identity(ref, position)] += [self.identity(*place) for place in sources]
+        return computed
+
     def names_at(self, ref: Ref, places: Iterable[Place]) -> list[str | None]:
         """What this step calls each of these columns, if it has them."""
         ours = defaultdict(list)
@@ -81,7 +106,7 @@ class Columns:
                 self._feeds[place] |= self._feeds[ref, position]
                 if (ref, position) in self._steering:
                     self._steering.add(place)
-            for edge, theirs in _same_values(step, column):
+            for edge, theirs in same_values(self._graph, step, column):
                 ours, other = self.identity(ref, position), self.identity(step.edges[edge].parent, theirs)
                 if ours != other:
                     self._links[other] = ours
@@ -108,7 +133,11 @@ def is_opaque(step: Step, column: Column) -> bool:
     return step.operation == "assign" and step.blind and not column.inputs
 
 
-def _same_values(step: Step, column: Column) -> tuple[Input, ...]:
+def same_values(graph: Graph, step: Step, column: Column) -> tuple[Input, ...]:
+    """The parents' columns that this one repeats: it is a copy, or was read back, or is a key of a group or a pivot."""
     if not column.written:
         return column.copies
+    if step.operation == "reshape" and len(column.inputs) == 1:
+        parent = graph.get(step.edges[column.inputs[0].edge].parent)
+        return column.inputs if parent and parent.columns[column.inputs[0].column].name == column.name else ()
     return column.inputs if step.operation in ("read", "build", "link") or column.function == "key" else ()

@@ -37,7 +37,7 @@ class Losses(NamedTuple):
 def find_losses(graph: Graph, symptom: Symptom, routes: Routes, replay: Replay, units: int) -> Losses:
     found, absent = [], 0
     for ref, parent in _droppers(graph, symptom, routes):
-        rows = dropped_rows(parent)
+        rows = lost_rows(graph, routes, ref, parent)
         if symptom.missing.empty:
             rows = rows[spread_over(len(rows), _MOST_REPLAYED)]
         if not len(rows):
@@ -59,6 +59,22 @@ def find_losses(graph: Graph, symptom: Symptom, routes: Routes, replay: Replay, 
         if len((pairs := Pairs.merged(parts)).units):
             found.append(Loss(ref, parent, pairs.at(spread_over(len(pairs.units), MAX_PAIRS))))
     return Losses(found, absent)
+
+
+def lost_rows(graph: Graph, routes: Routes, ref: Ref, parent: Parent) -> Rows:
+    """The rows that a step dropped. Where filters split a frame that is put together again, those that all dropped."""
+    rows, source = dropped_rows(parent), parent.edge.parent
+    if graph.step(ref).operation != "filter" or not len(rows):
+        return rows
+    filters = [other for other in routes.pairs if other != ref and graph.step(other).operation == "filter"]
+    siblings = {
+        other: edges[0] for other in filters if (edges := graph.parents(other)) and edges[0].edge.parent == source
+    }
+    for concat in (each for each in routes.pairs if graph.step(each).operation == "concat") if siblings else ():
+        if ref in (before := set(graph.ancestors([concat]))):
+            for other in siblings.keys() & before:
+                rows = np.intersect1d(rows, dropped_rows(siblings[other]), assume_unique=True)
+    return rows
 
 
 def match_missing(graph: Graph, symptom: Symptom, fate: Fate) -> tuple[Pairs, Pairs]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from provenance._diagnosis.rows.columns import Columns
+from provenance._diagnosis.rows.columns import Columns, same_values
 from provenance._diagnosis.rows.routes import Pairs
 from provenance._diagnosis.rows.sheet import Sheet, spread_over
 from provenance._diagnosis.rows.twins import all_matches, find_neighbours, find_twins, loosely
@@ -85,7 +85,7 @@ class Replay:
         operation = self._graph.step(ref).operation
         if operation == "join":
             return self._joined(ref, parent, ghosts, fate)
-        if operation == "aggregate":
+        if operation == "aggregate" or (operation == "reshape" and isinstance(parent.rows, Groups)):
             return self._grouped(ref, parent, ghosts, fate)
         if operation == "filter":
             ghosts = ghosts.at(self._survivors(ref, parent, ghosts))
@@ -98,9 +98,7 @@ class Replay:
         for position, column in enumerate(step.columns):
             if not self._carries(ref, position):
                 continue
-            passed = column.copies or (column.inputs if column.function == "key" else ())
-            if step.operation in ("read", "build", "link"):
-                passed = passed or column.inputs
+            passed = column.copies or same_values(self._graph, step, column)
             if column.written and (computed := self._computed(ref, position, ghosts)) is not None:
                 values[position] = computed
                 continue
@@ -197,7 +195,8 @@ class Replay:
             return ghosts.at(np.arange(0))
         places, groups = all_matches([ghosts.values[c] for c in keys], list(keys.values()), _MOST_GHOSTS)
         fate.landings.append((ref, Pairs(ghosts.origins[places], groups)))
-        is_vague = len(keys) < len(parent.edge.keys)  # it may belong to one of those groups, or to a new one
+        is_vague = len(keys) < sum(bool(same_values(self._graph, sheet.step, each)) for each in sheet.step.columns)
+        # Where some keys are unknown, it may belong to one of those groups, or to a new one.
         return ghosts if is_vague else ghosts.at(np.bincount(places, minlength=len(ghosts.origins)) == 0)
 
     def _example(self, ref: Ref) -> Sheet:
@@ -244,8 +243,6 @@ def _intended_partners(ours: list[pd.Series], theirs: list[pd.Series], single: R
         found, others = all_matches(sides[0], sides[1], _EXAMPLES)
         places.append(vague[found])
         guesses.append(single[others])
-    is_guessed = np.isin(places[0], np.concatenate([places[0][:0], *places[1:]]))
-    places[0], guesses[0] = places[0][~is_guessed], partners[~is_guessed]
     return np.concatenate(places), np.concatenate(guesses)
 
 

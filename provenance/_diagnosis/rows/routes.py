@@ -15,6 +15,7 @@ from provenance._graph import Graph, Parent, Ref
 from provenance._graph.rowmaps import Flags, Picks, Rows
 
 MAX_PAIRS = 400_000  # at one step
+_SPREAD_PAIRS = 100_000
 
 
 class Pairs(NamedTuple):
@@ -51,11 +52,14 @@ class Routes:
     skipped: set[tuple[Ref, int]] = field(default_factory=set)  # edges, as the child and the edge's number
 
 
-def walk_back(graph: Graph, starts: Mapping[Ref, Pairs], *, budget: int | None = None) -> Routes:
+def walk_back(
+    graph: Graph, starts: Mapping[Ref, Pairs], *, budget: int | None = None, windows: Container[Ref] = ()
+) -> Routes:
     """A step that is reached both directly and through a total that was joined back keeps the direct way only.
 
     Otherwise each of its rows would lead to its whole group. With a `budget`, large groups raise `TooManyPairsError`,
-    so that the caller can try fewer; without, their members are thinned.
+    so that the caller can try fewer; without, their members are thinned. The `windows` are steps whose
+    detours are kept as well, while they stay small.
     """
     routes = Routes()
     waiting: dict[Ref, list[_Arrival]] = defaultdict(list)
@@ -73,6 +77,8 @@ def walk_back(graph: Graph, starts: Mapping[Ref, Pairs], *, budget: int | None =
         routes.pairs[ref] = pairs = parts[0] if len(parts) == 1 else Pairs.merged(parts)
         for parent in graph.parents(ref):
             is_detour = parent.edge.context or not isinstance(parent.rows, Picks)
+            if is_detour and ref in windows:
+                is_detour = parent.rows.counts(pairs.rows).sum() > _SPREAD_PAIRS
             waiting[parent.edge.parent].append(_Arrival(detours + is_detour, ref, pairs, parent))
     return routes
 

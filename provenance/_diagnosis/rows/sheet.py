@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from pandas.api import types
 from provenance._diagnosis.rows.texts import Texts, texts_of
 from provenance._graph import Graph, Input, Ref
 from provenance._graph.rowmaps import Flags, Picks, Rows
-from provenance._graph.values import decode
+from provenance._graph.values import decode, is_hashed
+from provenance._predicates import Predicate
 
 Family = Literal["number", "time", "flag", "text", "other"]
 
@@ -116,6 +117,12 @@ class Sheet:
 
     def is_masked(self, name: str) -> bool:
         return self.step.columns[self.positions[name]].masked
+
+    def rendered(self, predicate: Predicate) -> dict[str, Any]:
+        """For a report. A hash would select nothing among the true values, so no code is offered for one."""
+        found = predicate.to_dict(self)
+        masked = [name for name in found["columns"] if name in self.positions and self.is_masked(name)]
+        return found | {"sql": None, "pandas": None, "tree": None} if any(is_hashed(self[n]) for n in masked) else found
 
     def stored(self, names: Iterable[str] | None = None) -> list[str]:
         """Those of these columns that have values here, if only their nullness."""

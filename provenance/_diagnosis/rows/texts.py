@@ -17,7 +17,7 @@ Parts = tuple[Rows, list[str]]  # for each text a place in the list, or the list
 
 class Texts:
     def __init__(self, texts: tuple[str, ...]) -> None:
-        self._array = pa.array(texts, pa.large_string())
+        self._array = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())  # lone surrogates
 
     @cached_property
     def lengths(self) -> Rows:

@@ -15,6 +15,7 @@ import pandas as pd
 from provenance._diagnosis.rows.sheet import Coded, Sheet
 from provenance._diagnosis.rows.texts import Parts, Texts
 from provenance._graph.rowmaps import Flags, Rows
+from provenance._graph.values import is_hashed
 from provenance._predicates import (
     Atom,
     CompareColumns,
@@ -69,7 +70,7 @@ class Facets:
             if name not in self._plain:
                 self._plain[name] = list(self._of_column(name))
             facets += self._plain[name]
-            words = _telling_words(self._sheet.coded(name), suspicious)
+            words = [] if self._sheet.is_masked(name) else _telling_words(self._sheet.coded(name), suspicious)
             facets += [self.test(Contains(Operand(name), word)) for word in words]
         return facets
 
@@ -99,7 +100,10 @@ class Facets:
     def _of_column(self, name: str) -> Iterator[Facet]:
         coded = self._sheet.coded(name)
         if self._sheet.is_masked(name):
-            yield Facet((name,), coded.codes, [None] * len(coded.distinct), operand=Operand(name))
+            named = is_hashed(self._sheet[name])  # hashes can be told apart, but have no order or parts
+            yield Facet(
+                (name,), coded.codes, coded.distinct if named else [None] * len(coded.distinct), 0, Operand(name)
+            )
             return
         is_ordered = coded.numbers is not None or (coded.texts is not None and _reads_as_date(coded.distinct))
         yield Facet((name,), coded.codes, coded.distinct, _SERIAL * _is_serial(coded), Operand(name), is_ordered)
@@ -164,4 +168,4 @@ def all_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
 
 def _reads_as_date(texts: pd.Index) -> bool:
     """ISO dates are in order as text."""
-    return all(re.match(r"\d{4}-\d\d", text) for text in texts[:: max(len(texts) // 5, 1)])
+    return all(re.match(r"\d{4}[-/]\d\d", text) for text in texts[:: max(len(texts) // 5, 1)])

@@ -57,6 +57,10 @@ class Search:
         """The best single conditions, each on other columns."""
         return [term.atom for term in self._offers(self._facets, [], [], most)]
 
+    def slices(self, most: int) -> list[Account]:
+        """The same, with what each costs."""
+        return [Account(term.atom, _cost([[term]])) for term in self._offers(self._facets, [], [], most)]
+
     def _completed(self, terms: Conjunction, others: list[Conjunction]) -> Conjunction:
         for _ in range(_MOST_TERMS):
             if len(terms) == _MOST_TERMS or not (more := self._offers(self._facets, terms, others, 1, promising=True)):
@@ -107,7 +111,7 @@ class Search:
         return selected
 
     def _gain(self, clauses: list[Conjunction]) -> float:
-        return float(self._units.gain(self._units.count(self._view.reach(self._selected(clauses), self._units))))
+        return self._view.gain(self._selected(clauses), self._units)
 
     def _net(self, clauses: list[Conjunction]) -> float:
         return self._gain(clauses) - self._price * _cost(clauses)

@@ -141,7 +141,7 @@ class Scan:
         near, far = as_numbers(inside), as_numbers(outside)
         if near is None or far is None:
             return order[tied[0]], inside[0]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             gaps = np.abs(far - near) / (np.abs(far) + np.abs(near) + np.ptp(near))
         place = int(np.argmax(gaps)) if gaps.max() > 3 * gaps[0] else 0
         is_fraction = family(inside) == "number" and np.isfinite(gaps[place]) and near[place] % 1
@@ -161,7 +161,8 @@ class Scan:
         def build() -> tuple[Atom, Flags]:
             assert self._facet.operand is not None
             codes, values = np.arange(self._null + 1), self._facet.values
-            return Between(self._facet.operand, values[first], values[last]), (codes >= first) & (codes <= last)
+            ends = (_rounded_end(values, end, side) for end, side in ((first, -1), (last, 1)))
+            return Between(self._facet.operand, *ends), (codes >= first) & (codes <= last)
 
         if first < last:
             yield Offer(gains.max(), cost, build)
@@ -172,6 +173,15 @@ def _top(codes: Rows, scores: Rows, most: int) -> Rows:
         places = np.sort(np.argpartition(-scores, most)[:most])
         codes, scores = codes[places], scores[places]
     return codes[np.argsort(-scores, kind="stable")[:most]]
+
+
+def _rounded_end(values: Any, code: int, side: int) -> Any:
+    """A band's end, moved outwards to a rounder number, but not as far as the next value."""
+    if values.dtype.kind != "f" or not 0 <= code + side < len(values) or not np.isfinite(values[code + side]):
+        return values[code]
+    return (
+        _roundest(values[code], values[code + side]) if np.isfinite(values[code]) and values[code] % 1 else values[code]
+    )
 
 
 def _roundest(inside: float, outside: float) -> float:

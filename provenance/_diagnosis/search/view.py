@@ -36,6 +36,9 @@ class View:
         reached[self.pairs.units[selected[self.pairs.rows]]] = True
         return reached & units.active
 
+    def gain(self, selected: Flags, units: Units) -> float:
+        return float(units.gain(units.count(self.reach(selected, units))))
+
     def leading_to(self, units: Flags) -> Flags:
         rows = np.zeros(len(self.sheet), dtype=bool)
         rows[self.pairs.rows[units[self.pairs.units]]] = True

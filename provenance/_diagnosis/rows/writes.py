@@ -1,0 +1,74 @@
+"""A column that a step computed, beside what it was computed from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from provenance._diagnosis.flags import share
+from provenance._diagnosis.rows.formulas import fit_formula
+from provenance._diagnosis.rows.sheet import Coded, Sheet, as_numbers, family
+from provenance._diagnosis.rows.twins import differs
+from provenance._graph import Input
+from provenance._graph.rowmaps import Rows
+
+_MOST_COMPARED = 4  # inputs
+
+
+@dataclass(eq=False)
+class Write:
+    position: int
+    name: str
+    new: pd.Series
+    old: pd.Series | None  # the value that it replaced, or its only input, or the input that it mostly passes on
+    inputs: dict[str, pd.Series]
+
+    @cached_property
+    def coded(self) -> Coded:
+        return Coded.of(self.new)
+
+    @cached_property
+    def coded_old(self) -> Coded | None:
+        return None if self.old is None else Coded.of(self.old)
+
+    @cached_property
+    def coded_inputs(self) -> list[Coded]:
+        return [Coded.of(values) for values in self.inputs.values()]
+
+    @cached_property
+    def numbers(self) -> Rows | None:
+        return as_numbers(self.new)
+
+    @cached_property
+    def input_numbers(self) -> list[Rows]:
+        return [numbers for values in self.inputs.values() if (numbers := as_numbers(values)) is not None]
+
+    @cached_property
+    def is_one_formula(self) -> bool:
+        """Whether plain arithmetic on the inputs gives every row's value, but for rounding."""
+        formula = None if self.numbers is None else fit_formula(self.input_numbers, self.numbers)
+        return formula is not None and bool(np.max(formula.errors) < 0.03 * formula.spread)
+
+
+def study_write(sheet: Sheet, position: int) -> Write | None:
+    step, column = sheet.step, sheet.step.columns[position]
+    if (new := sheet.at(position)) is None:
+        return None
+    sources = [*column.inputs, *column.copies[:1]]
+    if step.operation == "assign":
+        sources += [Input(0, read) for read in step.reads]
+    # A shifted or rolling column keeps its name, and comes in along another edge.
+    inputs = {sheet.input_name(source) + "'" * source.edge: sheet.input(source) for source in dict.fromkeys(sources)}
+    known = {name: values for name, values in inputs.items() if values is not None}
+    old = sheet.input(column.replaces) if column.replaces else _passed_on(new, list(known.values()))
+    return Write(position, column.name, new, old, known)
+
+
+def _passed_on(new: pd.Series, inputs: list[pd.Series]) -> pd.Series | None:
+    if len(inputs) == 1:
+        return inputs[0]
+    alike = [values for values in inputs if family(values) == family(new)] if len(inputs) <= _MOST_COMPARED else []
+    return next((values for values in alike if share(differs(new, values)) < 0.5 and values.nunique() > 2), None)
