@@ -151,8 +151,8 @@ def _diagnosis(table: Rows, sample: Sample, found: list[Found], restating: list[
         sample.errors - sum(item.count.new_errors for item in found),
         sample.rows - sum(item.count.new_rows for item in found),
     )
-    places = worth_reading([item.predicate for item in found], [item.count for item in found], sample.errors)
-    listed = [found[place] for place in places]
+    predicates, counts = [item.predicate for item in found], [item.count for item in found]
+    listed = [found[place] for place in worth_reading(predicates, counts, sample.errors, sample.rows)]
     counts = [item.count for item in listed]
     if listed != found[: len(listed)]:  # an unlisted feature may have taken rows of theirs
         counts = [counted for [counted] in count(table, [[item.predicate] for item in listed])]

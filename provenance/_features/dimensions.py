@@ -14,7 +14,8 @@ from provenance._features.cost import Ints
 from provenance._predicates import EndsWith, Operand, Part, StartsWith
 
 _ID_WORDS = {"id", "key", "sk", "pk", "fk", "no", "nr", "code", "zip", "postcode", "sku", "index", "idx", "unnamed"}
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?")
+_TIME_WORDS = {"year", "quarter", "month", "week", "date", "day", "time"}
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T][\d:.]+Z?)?")
 _ORDERED_OBJECTS = ("date", "datetime", "time", "decimal", "integer", "floating", "mixed-integer-float")
 _FEWEST_ROWS_TO_TELL_IDS = 30
 
@@ -91,7 +92,7 @@ def _are_whole(distinct: pd.Index) -> bool:
 def _is_named_as_id(name: Hashable, columns: pd.Index) -> bool:
     """Like `store_id`, `partkey` or `order_number`; or named for a thing, as `store` is beside `store_name`."""
     words = words_of(name)
-    if not words:
+    if not words or not _TIME_WORDS.isdisjoint(words[-2:]):  # a warehouse's `date_key` does run in order
         return False
     if words[-1] in _ID_WORDS or words[-1].endswith("key") or words[0] == "id" or words[1:][-1:] == ["number"]:
         return True

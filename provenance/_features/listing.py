@@ -15,14 +15,14 @@ _SURE_RATE = 0.9
 _SHORT = 2
 
 
-def worth_reading(predicates: Sequence[Predicate], counts: Sequence[Count], errors: int) -> list[int]:
+def worth_reading(predicates: Sequence[Predicate], counts: Sequence[Count], errors: int, rows: int) -> list[int]:
     """Positions in `counts`, where purer features come first. Each is judged on the rows that those leave it."""
     top_rate = max((count.errors / count.rows for count in counts), default=0.0)
     strong = [
         place
         for place, count in enumerate(counts)
         if count.new_errors >= min(_MINOR_SHARE * top_rate * count.new_rows, _MAJOR_SHARE * errors)
-        and not _is_fringe(count)
+        and not _is_fringe(count, errors / rows)
     ]
     largest = max((counts[place].new_errors for place in strong), default=0)
     small = [place for place in strong if counts[place].new_errors < _MINOR_SHARE * largest]
@@ -36,11 +36,12 @@ def _stands_out(predicate: Predicate, count: Count) -> bool:
     return predicate.size <= _SHORT and count.new_errors >= _SURE_RATE * count.new_rows
 
 
-def _is_fringe(count: Count) -> bool:
-    """Like `delay > 20` beside `delay > 60`: it owes most of its errors, and much of its rate, to other features."""
-    return (
-        3 * count.new_errors < count.errors and 3 * count.new_errors * count.rows <= 2 * count.errors * count.new_rows
-    )
+def _is_fringe(count: Count, table_rate: float) -> bool:
+    """Like `delay > 20` beside `delay > 60`: most of its errors are other features', so its counts would mislead."""
+    if 3 * count.new_errors >= count.errors:
+        return False
+    rate, own_rate = count.errors / count.rows, count.new_errors / max(count.new_rows, 1)
+    return own_rate <= 2 / 3 * rate or rate < min(1.25 * table_rate, _SURE_RATE)
 
 
 def with_lists_joined(features: list[Feature]) -> list[Feature]:

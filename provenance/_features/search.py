@@ -175,7 +175,7 @@ class Search:
         errors, rows = self._counts(base)
         gains = np.where(space.is_named, self.gain(errors, rows), 0)
         item = int((gains - space.prices).argmax())
-        fits = [(float(gains[item] - space.prices[item]), space.items[item])] if item else []
+        fits = [(float(gains[item] - space.prices[item]), space.items[item])] if gains[item] > 0 else []
         if self.sets:
             lists = self._fit_lists(base, gains, 0.0)
             fits += [fit for fit in lists if fit[1].kind == "in" and not space.dimensions[fit[1].dimension].ordered]

@@ -102,6 +102,11 @@ def test_a_range_of_ids_is_no_feature(name):
     assert texts(frame, frame[name].between(100, 300)) == []
 
 
+def test_a_key_of_dates_has_ranges():
+    frame = pd.DataFrame({"sold_date_sk": 2_451_000 + np.arange(4000) % 400})
+    assert texts(frame, frame.sold_date_sk >= 2_451_300) == ["sold_date_sk >= 2451300"]
+
+
 def test_a_number_named_for_a_thing_has_no_ranges():
     frame = pd.DataFrame({"store": np.arange(4000) % 400, "store_name": "unknown"})
     assert texts(frame[["store"]], frame.store >= 100)[0].startswith("store >")

@@ -47,7 +47,7 @@ KINDS = {
     ),
     "date": (TIMES.map(dt.datetime.date), [object, "date32[pyarrow]"]),
     "time as text": (
-        st.builds(dt.datetime.strftime, TIMES, st.sampled_from(["%F", "%F %T", "%FT%T.%f+02:00"])),
+        st.builds(dt.datetime.strftime, TIMES, st.sampled_from(["%F", "%F %T", "%Y/%m/%d %H:%M", "%FT%T.%f+02:00"])),
         [object, "string[pyarrow]", "category", None],
     ),
     "duration": (DURATIONS, ["timedelta64[us]"]),
