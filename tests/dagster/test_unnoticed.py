@@ -1,0 +1,166 @@
+"""A run is the same with us as without, whatever goes wrong on our side."""
+
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+import provenance
+import xray_dagster
+from provenance._service import list_runs
+from tests.dagster import shop
+
+
+def with_a_crash_and_a_skip():
+    @dg.asset
+    def crashes(orders):
+        return orders["absent"]
+
+    @dg.asset(output_required=False)
+    def nothing_new(orders):
+        yield from ()
+
+    @dg.asset
+    def skipped(nothing_new):
+        return nothing_new
+
+    return [*shop.assets(blocking=True), crashes, nothing_new, skipped]
+
+
+def outcome(result):
+    """All that the user's own steps did."""
+    events = []
+    for event in result.all_node_events:
+        data = event.event_specific_data
+        if event.step_key.startswith("xray_") or getattr(data, "check_name", None) == "xray":
+            continue
+        details = None
+        if event.is_step_failure:
+            details = data.error.cls_name, data.error.message, data.error.cause and data.error.cause.message
+        elif event.event_type_value == "ASSET_CHECK_EVALUATION":
+            details = data.passed, data.severity, data.description, data.metadata
+        elif event.is_step_materialization:
+            details = data.materialization.metadata
+        events.append((event.step_key, event.event_type_value, details))
+    return result.success, sorted(events, key=lambda event: event[0]), result.output_for_node("invoices").to_csv()
+
+
+def test_status_events_outputs_and_checks_are_the_same(deployment):
+    plain = deployment.define(with_a_crash_and_a_skip())
+    before = outcome(deployment.run(plain)), (deployment.folder / "invoices").read_bytes()
+    result = deployment.run(xray_dagster.watch(plain, pipeline="shop"))
+    assert (outcome(result), (deployment.folder / "invoices").read_bytes()) == before
+    assert deployment.verdicts("crashes", "nothing_new", "orders") == [False, None, True]
+    assert len(deployment.report(result)["segments"]) == 7
+
+
+def test_the_users_exception_reaches_the_caller(deployment):
+    defs = deployment.watch(with_a_crash_and_a_skip())
+    with pytest.raises(KeyError, match="absent"):
+        dg.materialize([*defs.assets, *defs.asset_checks], selection=["orders", "crashes"], resources=defs.resources)
+
+
+def test_definitions_that_did_not_opt_in_are_left_alone(deployment):
+    plain = deployment.define(shop.assets())
+    xray_dagster.watch(plain)
+    assert len(deployment.run(plain).get_asset_check_evaluations()) == 1
+    assert list_runs() == []
+
+
+def test_xray_disabled_stores_and_says_nothing(deployment, monkeypatch):
+    monkeypatch.setenv("XRAY_DISABLED", "1")
+    result = deployment.run(deployment.watch(shop.assets()))
+    assert (result.success, len(result.get_asset_check_evaluations()), list_runs()) == (True, 1, [])
+
+
+def test_a_store_that_cannot_be_written_costs_only_the_diagnosis(deployment, monkeypatch):
+    monkeypatch.delenv("XRAY_STRICT")
+    (blocked := deployment.folder / "a file").touch()
+    with pytest.warns(provenance.XrayWarning, match="a file"):
+        result = deployment.run(deployment.watch(shop.assets(), store=blocked))
+    assert result.success
+    assert deployment.verdicts("orders", "invoices") == [True, False]
+    assert "The diagnosis itself failed" in deployment.xray("invoices").description
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "xray_dagster._capture.Reporter",
+        "xray_dagster._capture.makers",
+        "xray_dagster._reporting.Court",
+        "xray_dagster._reporting.latest_materializations",
+        "provenance._session.boundary.failed_argument",
+        "provenance._tracing.pandas.outputs.stored",
+    ],
+)
+def test_a_fault_of_ours_leaves_the_run_alone(deployment, monkeypatch, caplog, target):
+    def fail(*_, **__):
+        raise RuntimeError("ours")
+
+    monkeypatch.delenv("XRAY_STRICT")
+    monkeypatch.setattr(target, fail)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = deployment.run(deployment.watch(shop.assets()[:5]))
+    assert result.success
+    assert [each.passed for each in result.get_asset_check_evaluations() if each.check_name != "xray"] == [False]
+    assert "pipeline-xray" in caplog.text + "".join(str(each.message) for each in caught)
+
+
+def test_watching_again_takes_in_new_assets_and_keeps_the_settings(deployment):
+    first = deployment.watch(shop.assets()[:3], mask=["currency"])
+    later = dg.Definitions(assets=[shop.assets()[3]], asset_checks=[shop.assets()[4]])
+    result = deployment.run(xray_dagster.watch(dg.Definitions.merge(first, later)))
+    assert "CHF" not in str(deployment.finding(result))
+    assert len(deployment.report(result)["segments"]) == 5
+
+
+def test_lazy_definitions_odd_keys_and_a_users_own_xray_check_are_taken_as_they_are(deployment):
+    @dg.multi_asset(outs={"one": dg.AssetOut(key="a-b"), "two": dg.AssetOut(key="a_b"), "three": dg.AssetOut(key="c")})
+    def three():
+        return 1, "no frame", pd.DataFrame()
+
+    @dg.asset_check(asset="c")
+    def xray():
+        return dg.AssetCheckResult(passed=True, description="mine")
+
+    result = deployment.run(xray_dagster.watch(dg.definitions(lambda: deployment.define([three, xray])))())
+    assert deployment.verdicts("a-b", "a_b") == [True, True]
+    assert deployment.xray("c").description == "mine"
+    assert deployment.report(result, Path(__file__).name)["status"] == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("defs", "options", "cause"),
+    [
+        ([], {}, "not a list"),
+        (dg.Definitions(), {"pipeline": ""}, "pipeline"),
+        (dg.Definitions(), {"ui_url": "javascript:alert(1)"}, "http"),
+    ],
+)
+def test_arguments_that_cannot_be_used_are_refused(defs, options, cause):
+    with pytest.raises(provenance.XrayError, match=cause):
+        xray_dagster.watch(defs, **options)
+
+
+def test_without_a_private_name_it_warns_and_otherwise_watch_imports_no_pandas():
+    program = """
+import sys, warnings, dagster as dg, xray_dagster
+from dagster._core.execution.plan import execute_step
+defs = dg.Definitions(assets=[dg.asset(name="one")(lambda: 1)])
+hidden = vars(execute_step).pop("_store_output")
+with warnings.catch_warnings(record=True) as caught:
+    assert xray_dagster.watch(defs) is defs
+    xray_dagster.build_check("one", "qty > 0", name="positive")
+print(caught[0].message)
+execute_step._store_output = hidden
+assert xray_dagster.watch(defs).asset_checks
+assert "pandas" not in sys.modules
+"""
+    printed = subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert "pipeline-xray is off" in printed
+    assert "_store_output" in printed

@@ -1,0 +1,35 @@
+"""Asks Dagster which runs made an asset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+_PAGE = 500
+
+
+def latest_materializations(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partitions: Sequence[str | None]
+) -> dict[str | None, dg.EventLogRecord]:
+    """By partition. Those that were never materialized are left out."""
+    found: dict[str | None, dg.EventLogRecord] = {}
+    for start in range(0, len(partitions), _PAGE):
+        wanted = set(partitions[start : start + _PAGE])
+        while wanted:
+            query = dg.AssetRecordsFilter(asset, asset_partitions=None if None in wanted else [*map(str, wanted)])
+            records = instance.fetch_materializations(query, limit=len(wanted)).records
+            if not records:
+                break
+            found |= {None if None in wanted else record.partition_key: record for record in reversed(records)}
+            wanted -= found.keys()
+    return found
+
+
+def makers(context: dg.InputContext, instance: dg.DagsterInstance) -> list[str]:
+    """The runs whose output this input should be. An asset's `upstream_output` doesn't know its run."""
+    if not context.has_asset_key:
+        return [context.upstream_output.run_id] if context.upstream_output else []
+    partitions = context.asset_partition_keys if context.has_asset_partitions else [None]
+    records = latest_materializations(instance, context.asset_key, partitions)
+    return [records[partition].run_id for partition in partitions if partition in records]

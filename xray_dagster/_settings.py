@@ -1,0 +1,47 @@
+"""What `watch` was told, and which steps it was told about."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from dagster import AssetCheckKey, AssetKey, DagsterInstance
+
+if TYPE_CHECKING:
+    from provenance._store import Store
+
+CHECK = "xray"
+_DEFAULT_UI = "http://127.0.0.1:8642"
+
+
+@dataclass(frozen=True)
+class Watch:
+    pipeline: str | None = None
+    store: str | os.PathLike[str] | None = None
+    mask: tuple[str, ...] = ()
+    values: bool = True
+    ui_url: str | None = None
+    caller: str = "dagster"  # the file that called `watch`: the pipeline's name, for runs outside any code location
+    keys: frozenset[AssetKey | AssetCheckKey] = field(default=frozenset(), repr=False)
+
+    @property
+    def ui(self) -> str:
+        return (self.ui_url or os.environ.get("XRAY_UI_URL") or _DEFAULT_UI).rstrip("/")
+
+
+# Our wrappers are process-wide. Dagster copies jobs and assets freely, but never an op, so these go by op.
+DECLARING: WeakKeyDictionary[object, Watch] = WeakKeyDictionary()  # the ops that declare our checks
+OP_JOBS: WeakKeyDictionary[object, dict[str, Watch]] = WeakKeyDictionary()  # the ops of watched jobs, by job name
+EXPLICIT: WeakKeyDictionary[object, Watch] = WeakKeyDictionary()  # the ops that `build_check` made
+
+
+def open_store(given: str | os.PathLike[str] | None, instance: DagsterInstance) -> Store:
+    """An ephemeral instance deletes its folder, so its runs go where those of any other program do."""
+    from provenance._store import Store
+
+    if given or os.environ.get("XRAY_STORE") or instance.is_ephemeral:
+        return Store(given or None)
+    return Store(Path(instance.storage_directory(), "xray"))
