@@ -72,7 +72,7 @@ class Graph:
         """The task that made a step that is known to be there."""
         if (segment := self.segment(ref.segment)) is None:
             raise KeyError(ref)
-        return segment.attempt.task
+        return segment.steps[ref.step].task or segment.attempt.task
 
     def parents(self, ref: Ref) -> list[Parent]:
         """The step's edges that can be followed. Candidates that match no row by value are left out."""
@@ -224,7 +224,9 @@ class Graph:
         codes = []
         for position, column in enumerate(step.columns):
             theirs = dict(column.inputs)
-            if column.masked or not theirs.keys() >= set(numbers) or (ours := self.values(ref, position)) is None:
+            if not theirs.keys() >= set(numbers) or (ours := self.values(ref, position)) is None:
+                continue
+            if column.masked and not values.is_hashed(ours):
                 continue
             parts = [self.arrays(step.edges[number].parent, None, [theirs[number]])[0] for number in numbers]
             if all(part is not None for part in parts):

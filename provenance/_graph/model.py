@@ -75,7 +75,7 @@ class Column:
     function: str | None = None  # an aggregate's function, such as "sum"; "key" for what it grouped by
     branches: bool = False  # computed by a condition, a lookup or a user's function, not by arithmetic alone
     index: bool = False
-    masked: bool = False  # only nullness is kept: the stored values are True or null
+    masked: bool = False  # the stored values are null where the true ones are, and else True or keyed hashes
 
     @property
     def written(self) -> bool:
@@ -140,6 +140,7 @@ class Step:
     offset: int = 0  # a chunk's first row in its dataset
     blind: bool = False  # took values from somewhere unobserved, so its rows may have more parents
     inner: bool = False  # an intermediate result of one pandas call: the user never held this frame
+    task: str | None = None  # the task that made the call, if the frame was first used, and so recorded, in another
 
     @property
     def names(self) -> list[str]:

@@ -1,15 +1,13 @@
-"""URLs as they may be stored and shown."""
+"""URLs, and text that quotes them, as they may be stored and shown."""
 
 from __future__ import annotations
 
 import re
 
 _SECRET = r"\w*(?:password|passwd|pwd|secret|token|credential|access_key|account_key|api_?key|authorization)\w*"
-# A literal that is given to such a name, or a value inside a connection string. `token=variable,` gives nothing away.
-_SETTING = re.compile(
-    rf"""(\b{_SECRET}(?:['"]\s*:|\s*=(?!=))\s*)(?:[bfr]?(?P<quote>['"])(?:\\.|(?!(?P=quote)).)*(?P=quote)|(?<==)[^\s;'"(),]+(?=[\s;'"]|$))""",
-    re.IGNORECASE,
-)
+_LITERAL = r"""[bfr]?(?P<quote>['"])(?:\\.|(?!(?P=quote)).)*(?P=quote)"""
+_BARE = r"""(?<==)[^\s;'"(),]+(?=[\s;'"]|$)"""  # inside a connection string; `token=variable,` gives nothing away
+_SETTING = re.compile(rf"""(\b{_SECRET}(?:['"]\s*:|\s*=(?!=))\s*)(?:{_LITERAL}|{_BARE})""", re.IGNORECASE)
 
 
 def without_credentials(url: str) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import datetime as dt
+import hashlib
+import os
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -86,6 +89,29 @@ def concatenate(arrays: Sequence[pa.Array]) -> pa.Array:
 def nullness(array: pa.Array) -> pa.Array:
     """What is kept of a masked column: True, or null."""
     return pc.if_else(array.is_valid(), True, pa.scalar(None, pa.bool_()))
+
+
+def hashed(array: pa.Array, key: str) -> pa.Array:
+    """What is kept of it with a key: `#` and the keyed hash (SipHash) of each value's text, so that 7 equals "7"."""
+    if array.type == TAGGED:
+        array = array.field("xray_text").take(pa.array(np.arange(len(array)), mask=np.asarray(array.is_null())))
+    if not pa.types.is_binary(array.type) and not pa.types.is_large_binary(array.type):
+        array = array.cast(pa.large_string())
+    coded = array.cast(pa.large_binary()).dictionary_encode()
+    short_key = base64.b85encode(hashlib.blake2b(os.fsencode(key)).digest()).decode()[:16]
+    hashes = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), hash_key=short_key, categorize=False)
+    return pa.array([f"#{each:016x}" for each in hashes.tolist()], pa.large_string()).take(coded.indices)
+
+
+def is_hashed(masked: pd.Series) -> bool:
+    return bool(pd.api.types.infer_dtype(masked, skipna=True) == "string")
+
+
+def is_text(values: Any) -> bool:
+    """Whether a NumPy, pandas or Arrow array may hold more than numbers and times."""
+    if isinstance(values, pa.Array):
+        return not pa.types.is_primitive(values.type)
+    return getattr(getattr(values, "dtype", None), "kind", "O") not in "biufcmM"
 
 
 def _is_uniform(cells: Any) -> bool:

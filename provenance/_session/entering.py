@@ -15,7 +15,7 @@ from provenance._session.task import Task
 from provenance._settings import is_set
 from provenance._store import Store, new_id
 from provenance._tracing import scope
-from provenance._tracing.tracer import Settings
+from provenance._tracing.settings import Settings
 
 StoreLike = Store | str | os.PathLike[str] | None
 
@@ -66,7 +66,7 @@ def entered(attempt: Attempt, store: StoreLike, mask: Sequence[str], *, values: 
         tracing = False
         if task is not None:
             with guard("starting"):
-                stack.enter_context(instrumented())
+                stack.enter_context(instrumented(masking=bool(mask)))
                 stack.enter_context(scope.entered(task.tracer))
                 tracing = True
         error = None

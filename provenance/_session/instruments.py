@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 
 import pandas as pd
@@ -19,31 +19,40 @@ from provenance._store import Store
 from provenance._tracing import pandas as tracing
 from provenance._tracing import scope
 from provenance._tracing.pandas import selfcheck
-from provenance._tracing.tracer import Settings
+from provenance._tracing.settings import Settings
 
-_lock = threading.RLock()
-_users = 0
-_patches = ExitStack()
+
+class _Patches:
+    """In place from when the first task enters until the last one leaves."""
+
+    def __init__(self, *installers: Callable[[], Callable[[], None]]) -> None:
+        self._installers, self._users, self._undo, self._lock = installers, 0, ExitStack(), threading.RLock()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                with ExitStack() as undo:
+                    for install in self._installers:
+                        undo.callback(install())
+                    self._undo.push(undo.pop_all())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+_ALWAYS = _Patches(lambda: _install(), lambda: watch_validators(current_task))
+_FOR_MASKING = _Patches(tracing.install_for_masking)
 
 
 @contextmanager
-def instrumented() -> Iterator[None]:
+def instrumented(*, masking: bool = False) -> Iterator[None]:
     """Raises an `XrayError` if this pandas doesn't fit, having left it as it was."""
-    global _users
-    with _lock:
-        if not _users:
-            with ExitStack() as patches:
-                patches.callback(_install())
-                patches.callback(watch_validators(current_task))
-                _patches.push(patches.pop_all())
-        _users += 1
-    try:
+    with _ALWAYS, _FOR_MASKING if masking else nullcontext():
         yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _patches.close()
 
 
 def _install() -> Callable[[], None]:
@@ -72,5 +81,4 @@ def _passes_selfcheck(version: str) -> bool:
                 edges = task.trace(selfcheck.run(task.source))
         except Exception:  # noqa: BLE001
             return False
-    found = list(zip(edges["row"], edges["source"], edges["source_row"], strict=True))
-    return found == selfcheck.EXPECTED and bool(edges["exact"].all())
+    return selfcheck.is_right(edges)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from provenance._graph import Blob, Column, Dataset, Input, Operation, Ref
 from provenance._graph.rowmaps import Match, RowMap
 from provenance._graph.sink import Sink
-from provenance._graph.values import encode, nullness
+from provenance._graph.values import encode, is_text
 from provenance._tracing.sites import Call
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class Held:
     def __del__(self) -> None:
         self._account(-self._size)
 
+    @property
+    def is_text(self) -> bool:
+        return is_text(self._values)
+
     def send(self, submit: Callable[[Callable[[], Blob]], Future[Blob]], sink: Sink) -> None:
         """Store it in the background, and let go of the memory."""
 
@@ -46,9 +50,9 @@ class Held:
 
         self._blob = submit(store)
 
-    def blob(self, sink: Sink, *, masked: bool = False) -> Blob:
-        if masked:
-            return sink.put(nullness(encode(self._values)))
+    def blob(self, sink: Sink, disguise: Callable[[pa.Array], pa.Array] | None = None) -> Blob:
+        if disguise is not None:
+            return sink.put(disguise(encode(self._values)))
         if self._blob is None:
             self._blob = sink.put(encode(self._values), compress=self._compress)
         return self._blob.result() if isinstance(self._blob, Future) else self._blob

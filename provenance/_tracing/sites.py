@@ -15,7 +15,13 @@ from types import FrameType
 from typing import Any
 
 from provenance._graph import Site
+from provenance._graph.urls import without_secrets
 
+STRING = (
+    r"""(?:\b[bfrBFR]{1,2})?(?:'{3}[\s\S]*?(?:'{3}|$)|"{3}[\s\S]*?(?:"{3}|$)|'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?)"""
+)
+"""A string literal, which may have been cut short."""
+_COMMENT = re.compile(rf"({STRING})|#.*")
 _MAX_TEXT = 600
 _ROOT = Path(__file__).parents[2]
 _DEMO = str(_ROOT / "provenance" / "_demo")
@@ -35,10 +41,11 @@ _OURS = {"provenance": Owner.CORE, "xray_airflow": Owner.PLUGIN, "xray_dagster":
 class Call:
     """One call of the user's into pandas. Compared by identity, since one line can call many times."""
 
-    __slots__ = ("file", "line", "name")
+    __slots__ = ("file", "line", "name", "task")
 
     def __init__(self, name: str, frame: FrameType | None) -> None:
         self.name = name
+        self.task: str | None = None  # noted where the call's step may only be made in a later task
         self.file, self.line = (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("", 0)
 
     @property
@@ -92,7 +99,13 @@ class Sources:
         if not 0 < line <= len(lines):
             return ""
         first, last = _extent(nodes, line, chained=lines[line - 1].lstrip().startswith("."))
-        return " ".join(text.strip() for text in lines[first - 1 : last])
+        return quoted("".join(lines[first - 1 : last]))
+
+
+def quoted(code: str) -> str:
+    """The code on one line, without its comments or any password in it."""
+    bare = _COMMENT.sub(lambda found: found[1] or "", code[: 20 * _MAX_TEXT])
+    return without_secrets(" ".join(filter(None, map(str.strip, bare.splitlines()))))
 
 
 @lru_cache(maxsize=8)

@@ -6,40 +6,27 @@ import itertools
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from provenance._graph import ORIGINS, Attempt, Column, Edge, Gap, Operation, Ref, Step
 from provenance._graph.rowmaps import Same
 from provenance._graph.sink import Sink
-from provenance._settings import whole_number
 from provenance._tracing import scope
-from provenance._tracing.masking import masked_columns
+from provenance._tracing.masking import Cell, Departure, Masks
 from provenance._tracing.nodes import Held, Link, Node
+from provenance._tracing.scrubbing import Scrubber
+from provenance._tracing.settings import Settings
 from provenance._tracing.sites import Call, Sources
 
 T = TypeVar("T")
 Guard = Callable[[str], AbstractContextManager[None]]
 _EARLY_BYTES = 2 << 20  # larger arrays are stored while the task runs, on another thread
 _MAX_READS = 10_000  # of those that lead nowhere
-
-
-@dataclass(frozen=True)
-class Settings:
-    mask: tuple[str, ...] = ()
-    values: bool = True
-    max_steps: int = 50_000
-    max_bytes: int = 1024 << 20
-
-    @classmethod
-    def from_environment(cls, mask: Sequence[str], values: bool) -> Settings:
-        steps = whole_number("XRAY_MAX_STEPS", cls.max_steps)
-        megabytes = whole_number("XRAY_MAX_MEMORY_MB", cls.max_bytes >> 20)
-        return cls((mask,) if isinstance(mask, str) else tuple(mask), values, steps, megabytes << 20)
 
 
 class Tracer:
@@ -51,6 +38,7 @@ class Tracer:
         self.sources = Sources()
         self.exits: deque[Any] = deque(maxlen=16)  # frames and Series whose values lately left pandas
         self.notes: dict[str, Any] = {}  # what one rule leaves for another; dropped on saving
+        self._departures: dict[Cell, Departure] = {}  # noted only under a mask
         self._kept: list[Node] = []
         self._reads: list[Node] = []  # each without values or parents: all that is saved of a read that led nowhere
         self._nodes: WeakValueDictionary[int, Node] = WeakValueDictionary()
@@ -119,6 +107,18 @@ class Tracer:
         if gap not in self.gaps and len(self.gaps) < 100:
             self.gaps.append(gap)
 
+    def note_departure(self, cells: Iterable[Cell], *, is_text: bool) -> None:
+        for cell in cells:
+            if cell not in self._departures:
+                self._departures[cell] = Departure(next(self._numbers), is_text)
+
+    def scrubber(self) -> Scrubber | None:
+        """For text that must be final before the task is saved. None if nothing is masked."""
+        with self._lock:
+            nodes = list(self._nodes.values())
+        masks = self._masks(nodes)
+        return masks and Scrubber(nodes, masks, self.settings.secret)
+
     def export(self) -> dict[int, Step]:
         """Store the arrays of every node that is still needed, and release them. Later nodes need a new sink."""
         self.exits.clear()
@@ -133,15 +133,14 @@ class Tracer:
                 if node.burst is not None:
                     node.burst.is_open = False
                     node.burst.settle(node, node.turn, self.account)
-            inherited = any(
-                c.masked for n in nodes for link in n.links for c in link.parent.columns if not link.parent.tracer
-            )
-            masked = masked_columns(nodes, self.settings.mask) if self.settings.mask or inherited else set()
-            return {node.ref.step: self._step(node, masked) for node in nodes}
+            masks = self._masks(nodes)
+            scrubber = masks and Scrubber(nodes, masks, self.settings.secret)
+            self.gaps = [replace(g, site=scrubber.site(g.site)) if scrubber and g.site else g for g in self.gaps]
+            return {node.ref.step: self._step(node, masks, scrubber) for node in nodes}
         finally:
             for node in nodes:
                 node.links, node.values, node.patched, node.burst, node.tracer = [], {}, {}, None, None
-            self._kept = []
+            self._kept, self._departures = [], {}
             if self._pool is not None:
                 self._pool.shutdown()
                 self._pool = None
@@ -160,21 +159,31 @@ class Tracer:
                     node.run = ()  # their frames now change unseen, so later tasks mustn't trust them either
             self.note_gap(f"Capture stopped here, past its budget of {budget}.", call)
 
-    def _step(self, node: Node, masked: set[tuple[Node, int]]) -> Step:
-        for position in range(len(node.columns)) if masked else node.values.keys() | node.patched.keys():
-            hidden, held = (node, position) in masked, node.values.get(position) if self.settings.values else None
+    def _masks(self, nodes: list[Node]) -> Masks | None:
+        """A column that an earlier task masked stays so, whatever this task was told."""
+        earlier = (link.parent for node in nodes for link in node.links if not link.parent.tracer)
+        if self.settings.secret or any(column.masked for node in earlier for column in node.columns):
+            return Masks(nodes, self.settings.secret, self._departures)
+        return None
+
+    def _step(self, node: Node, masks: Masks | None, scrubber: Scrubber | None) -> Step:
+        for position in range(len(node.columns)) if masks else node.values.keys() | node.patched.keys():
             column, patched = node.columns[position], node.patched.get(position)
+            held = node.values.get(position) if self.settings.values else None
+            is_masked = masks is not None and (node, position) in masks.cells and self.settings.values
             node.columns[position] = replace(
                 column,
-                values=held.blob(self.sink, masked=hidden) if held else column.values,
+                name=masks.names.get((node, position), column.name) if masks else column.name,
+                values=held.blob(self.sink, self.settings.disguise if is_masked else None) if held else column.values,
                 patched=None if patched is None else self.sink.put(patched),
-                masked=hidden,
+                masked=is_masked,
             )
+        site = self.sources.site(*node.call.place)
         return Step(
             node.ref.step,
             node.operation,
             node.call.name,
-            self.sources.site(*node.call.place),
+            scrubber.site(site, node.call.place) if scrubber else site,
             node.rows,
             tuple(node.columns),
             tuple(self._edge(link) for link in node.links),
@@ -184,6 +193,7 @@ class Tracer:
             node.offset,
             node.blind,
             node.inner,
+            None if node.call.task == self.attempt.task else node.call.task,
         )
 
     def _edge(self, link: Link) -> Edge:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from provenance._tracing.pandas.hooks import HOOKS
+from provenance._tracing.pandas.hooks import HOOKS, MASKING_HOOKS
 from provenance._tracing.pandas.patching import Undo, UnfitError, mend_stack_level, prepare
 
-__all__ = ["TESTED", "UnfitError", "install", "is_tested"]
+__all__ = ["TESTED", "UnfitError", "install", "install_for_masking", "is_tested"]
 
 TESTED = ("2.2", "2.3", "3.0", "3.1")
 
@@ -20,8 +20,14 @@ def is_tested() -> bool:
 
 def install() -> Undo:
     """Patch every hook point, or none."""
-    patches: list[Callable[[], Undo]] = [patch for hook in HOOKS if (patch := prepare(hook))]
-    patches.append(mend_stack_level)
+    return _apply([*filter(None, map(prepare, HOOKS)), mend_stack_level])
+
+
+def install_for_masking() -> Undo:
+    return _apply([*filter(None, map(prepare, MASKING_HOOKS))])
+
+
+def _apply(patches: list[Callable[[], Undo]]) -> Undo:
     undos: list[Undo] = []
 
     def undo() -> None:

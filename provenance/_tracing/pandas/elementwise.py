@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from provenance._tracing.pandas import columns, joins, windows
+from provenance._tracing.pandas import columns, exits, joins, windows
 from provenance._tracing.pandas.calls import current_call
 from provenance._tracing.pandas.cells import Frame, Manager, column_of, names_of, same_index, same_values, width_of
 from provenance._tracing.pandas.operands import Source, lined_up, named_in, operand, operand_columns
@@ -82,7 +82,7 @@ def where(tracer: Tracer, frame: Frame, cond: Any, other: Any = np.nan, *_: Any,
     result = result if isinstance(result, Frame) else frame
     given = [_by_column(tracer, value, result, tag) for value in (cond, other) if not callable(value)]
     extra = [merged(sources, blind=callable(cond) or callable(other)) for sources in zip(*given, strict=True)]
-    _rewrite(result._mgr, tag, old, lambda p: merged([tag.origin(p), *extra[p : p + 1]], branches=True))
+    _rewrite(tracer, result._mgr, tag, old, lambda p: merged([tag.origin(p), *extra[p : p + 1]], branches=True))
 
 
 def map_values(tracer: Tracer, result: Any, frame: Frame, *arguments: Any, **options: Any) -> None:
@@ -105,6 +105,7 @@ def apply(tracer: Tracer, result: Any, frame: pd.DataFrame, func: Any, axis: Any
             _combine(tracer, result, [frame], branches=True, blind=True)
     elif same_index(result.index, frame.index):
         names = names_of(frame.columns)
+        exits.depart(tracer, frame, range(len(names)))
         read = merged(map(tag.origin, named_in(func, names) or range(len(names))), branches=True, blind=True)
         same = frame.columns.get_indexer(result.columns) if result.ndim == 2 and frame.columns.is_unique else None
         slots = [
@@ -138,7 +139,7 @@ def apply_to_blocks(tracer: Tracer, manager: Manager, f: Any, *_: Any, **options
     extra = [_filler(tracer, value, manager, tag) for value in given]
     blind = name is not None and name not in _ROW_WISE | _EVEN
     branches = name is not None and name not in _EVEN
-    _rewrite(result, tag, old, lambda p: merged([tag.origin(p), *extra], branches=branches, blind=blind))
+    _rewrite(tracer, result, tag, old, lambda p: merged([tag.origin(p), *extra], branches=branches, blind=blind))
     if in_place and result is not manager:
         manager._xray = result._xray
 
@@ -179,6 +180,7 @@ def _combine(tracer: Tracer, result: Any, operands: Sequence[Any], *, branches: 
     slots = [merged(sources, branches=branches, blind=blind) for sources in zip(*given, strict=True)]
     if result.ndim == 2:
         call = current_call()
+        call.task = tracer.attempt.task
         same = isinstance(main, pd.DataFrame) and tag.slots and main.columns.equals(result.columns)
         slots = [
             slot._replace(call=call, replaces=Origin(tag.node, tag.columns[p]) if same else None)
@@ -215,11 +217,14 @@ def _old_values(manager: Manager, *, copy: bool) -> list[Any] | None:
     return [column_of(manager, p).copy() if copy else column_of(manager, p) for p in range(width_of(manager))]
 
 
-def _rewrite(result: Manager, tag: Tag, old: list[Any] | None, compute: Callable[[int], Computed]) -> None:
+def _rewrite(
+    tracer: Tracer, result: Manager, tag: Tag, old: list[Any] | None, compute: Callable[[int], Computed]
+) -> None:
     if old is None:
         retag(result, tag, [compute(0)])
         return
     call = current_call()
+    call.task = tracer.attempt.task
     slots: list[Slot] = [
         column
         if same_values(old[p], column_of(result, p))

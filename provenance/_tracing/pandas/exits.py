@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from provenance._graph.values import is_text
 from provenance._tracing.nodes import Node
 from provenance._tracing.pandas.calls import called_by_pandas, caller, current_call, is_pandas
-from provenance._tracing.pandas.cells import Frame, names_of
+from provenance._tracing.pandas.cells import Frame, column_of, level_values, names_of, positions_of
 from provenance._tracing.pandas.tags import Computed, Tag, merged, tag_of
 from provenance._tracing.tracer import Tracer
 
@@ -46,13 +48,42 @@ def series_values(tracer: Tracer, result: Any, _: Any) -> None:
 def note(tracer: Tracer, frame: Frame, result: Any) -> None:
     if (tag := tag_of(tracer, frame._mgr)) is None:
         return
+    if tracer.settings.mask:
+        depart(tracer, frame, range(len(tag.slots)), labels=True)
     names = names_of(frame.columns) if frame.ndim == 2 else [str(frame.name)]
     place = current_call().place
     for earlier in tracer.exits:
-        if earlier.place == place and earlier.names == names and earlier.tag.node.space == tag.node.space:
+        is_again = earlier.place == place and earlier.names == names and earlier.tag.node.space == tag.node.space
+        if is_again and (frame.ndim == 2 or _read(earlier.tag) == _read(tag)):  # conditions have no names
             tracer.exits.remove(earlier)  # a loop must not push the others out
             break
     tracer.exits.append(Exit(tag, names, place, id(result), _likeness(result)))
+
+
+def _read(series: Tag) -> list[str]:
+    return [origin.name for origin in merged([series.origin(0)]).inputs]
+
+
+def depart(tracer: Tracer, frame: Frame, positions: Iterable[int], *, labels: bool = False) -> None:
+    """From now on, values of these columns may turn up anywhere. That matters only if they are masked."""
+    if not tracer.settings.mask or (tag := tag_of(tracer, frame._mgr)) is None:
+        return
+    for position in positions:
+        source, values = merged([tag.origin(position)]), column_of(frame._mgr, position)
+        if values.dtype.kind != "b":
+            tracer.note_departure(source.inputs + source.guesses, is_text=is_text(values))
+    for level, column in tag.levels_for(frame._mgr).items() if labels else ():
+        tracer.note_departure([(tag.node, column)], is_text=is_text(level_values(frame.index, level)))
+
+
+def some_values(tracer: Tracer, _: Any, series: pd.Series, *__: Any, **___: Any) -> None:
+    """One value of a Series, its distinct values, or its least or greatest."""
+    depart(tracer, series, [0])
+
+
+def one_cell(tracer: Tracer, _: Any, frame: pd.DataFrame, row: Any, column: Any, takeable: bool = False) -> None:
+    if tracer.settings.mask:
+        depart(tracer, frame, positions_of(column if takeable else frame.columns.get_loc(column), frame.shape[1]))
 
 
 def handed_out(tracer: Tracer, value: Any) -> Exit | None:

@@ -158,3 +158,9 @@ HOOKS: tuple[Hook, ...] = (
     *_each("pyarrow.parquet", "read_table", arrow.read_table),
     *_each("pyarrow.parquet:ParquetFile", "__init__", arrow.open_file),
 )
+
+# Single values leave pandas here. Only masking needs to know, so other tasks' loops are spared the wrappers.
+MASKING_HOOKS: tuple[Hook, ...] = (
+    *_each(_SERIES, "_get_value _ixs _reduce unique", exits.some_values, opaque=False),
+    *_each(_FRAME, "_get_value", exits.one_cell, opaque=False),
+)

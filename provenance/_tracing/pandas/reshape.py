@@ -62,7 +62,9 @@ def explode(tracer: Tracer, result: Frame, frame: Frame, column: Any = None, *_:
 def unstack(tracer: Tracer, result: Frame, frame: Frame, level: Any = -1, *_: Any, **__: Any) -> None:
     levels = _listed(level)
     if len(levels) < frame.index.nlevels and (tag := settled(tracer, frame._mgr)):
-        _widen(tracer, result, tag, frame.index.droplevel(levels).to_frame(index=False), tag.columns)
+        known = tag.levels_for(frame._mgr)
+        spread = tuple(known[number] for number in map(frame.index._get_level_number, levels) if number in known)
+        _widen(tracer, result, tag, frame.index.droplevel(levels).to_frame(index=False), tag.columns, spread)
     elif frame.index.nlevels == 1 and (tag := settled(tracer, frame._mgr)):  # one column after another
         _step(
             tracer,
@@ -82,7 +84,8 @@ def pivot(tracer: Tracer, result: pd.DataFrame, data: pd.DataFrame, **options: A
     )
     old = _columns(data, tag)
     read = tuple(old[str(label)] for label in values) or tag.columns
-    _widen(tracer, result, tag, data[index] if index else data.index.to_frame(index=False), read)
+    spread = tuple(old[str(label)] for label in _listed(options.get("columns")) if str(label) in old)
+    _widen(tracer, result, tag, data[index] if index else data.index.to_frame(index=False), read, spread)
 
 
 def stack(tracer: Tracer, result: Frame, frame: pd.DataFrame, *_: Any, **__: Any) -> None:
@@ -98,11 +101,13 @@ def stack(tracer: Tracer, result: Frame, frame: pd.DataFrame, *_: Any, **__: Any
         _step(tracer, result, tag, _mixtures(result, tag.columns), Take.of(indexer, len(frame)))
 
 
-def _widen(tracer: Tracer, result: Frame, tag: Tag, keys: pd.DataFrame, read: tuple[int, ...]) -> None:
-    """Each row gathers the rows that have its labels."""
+def _widen(
+    tracer: Tracer, result: Frame, tag: Tag, keys: pd.DataFrame, read: tuple[int, ...], spread: tuple[int, ...]
+) -> None:
+    """Each row gathers the rows that have its labels. The values of the `spread` columns become the columns' names."""
     shown = result.index.to_frame(index=False)
     joint = joint_codes([Codes.exactly(shown.iloc[:, p], keys.iloc[:, p]) for p in range(keys.shape[1])])
-    _step(tracer, result, tag, _mixtures(result, read), joint.as_groups())
+    _step(tracer, result, tag, _mixtures(result, read), joint.as_groups(), reads=spread)
 
 
 def _listed(labels: Any) -> list[Any]:
@@ -118,5 +123,5 @@ def _mixtures(result: Frame, read: tuple[int, ...]) -> list[Column]:
     return [Column(name, inputs=inputs) for name in column_names(result._mgr, None)]
 
 
-def _step(tracer: Tracer, result: Frame, tag: Tag, columns: list[Column], rows: RowMap) -> None:
-    make_step(tracer, result._mgr, "reshape", current_call(), columns, [Link(tag.node, rows)])
+def _step(tracer: Tracer, result: Frame, tag: Tag, columns: list[Column], rows: RowMap, **more: Any) -> None:
+    make_step(tracer, result._mgr, "reshape", current_call(), columns, [Link(tag.node, rows)], **more)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-EXPECTED = [(0, "orders", 4), (0, "rates", 0), (1, "orders", 0), (1, "orders", 3), (1, "rates", 1)]
+_EXPECTED = [(0, "orders", 4), (0, "rates", 0), (1, "orders", 0), (1, "orders", 3), (1, "rates", 1)]
 
 
 def run(source: Callable[[str, pd.DataFrame], None]) -> pd.DataFrame:
@@ -19,3 +19,9 @@ def run(source: Callable[[str, pd.DataFrame], None]) -> pd.DataFrame:
     joined.loc[joined["net"] < 0, "net"] = None
     totals = joined[joined["net"].notna()].groupby("key")[["net"]].sum()
     return totals.sort_values("net", ascending=False).reset_index()
+
+
+def is_right(edges: pd.DataFrame) -> bool:
+    """Whether this is the trace of what `run` returns."""
+    found = list(zip(edges["row"], edges["source"], edges["source_row"], strict=True))
+    return found == _EXPECTED and bool(edges["exact"].all())
