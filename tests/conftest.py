@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pandas as pd
@@ -45,6 +46,7 @@ def s3():
     """Options for fsspec that lead to a bucket `lake` on moto's server."""
     server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
     options = {"key": "dummy", "secret": "dummy", "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}"}
     pytest.importorskip("s3fs").S3FileSystem(**options).mkdir("lake")
     yield options

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 
+def is_asked_for() -> bool:
+    is_disabled = os.environ.get("OPENLINEAGE_DISABLED", "").strip().lower() == "true"
+    return not is_disabled and (_in_environment() or any(file.is_file() for file in _files()))
+
+
 def is_configured() -> bool:
     """Asked without importing the client, which takes most of a second and would print events if given no transport."""
-    if os.environ.get("OPENLINEAGE_DISABLED", "").strip().lower() == "true":
-        return False
-    if not (_in_environment() or any(file.is_file() for file in _files())):
-        return False
-    if find_spec("openlineage") is None or find_spec("openlineage.client") is None:
+    if not is_asked_for() or find_spec("openlineage") is None or find_spec("openlineage.client") is None:
         return False
     return _in_environment() or _in_file()
 

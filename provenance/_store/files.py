@@ -62,7 +62,7 @@ class Files:
                 end = None if length is None else offset + length
                 return pa.py_buffer(self._fs.cat_file(full, start=offset, end=end))
             with pa.memory_map(full) as mapped:
-                mapped.seek(offset)
+                mapped.seek(min(offset, mapped.size()))
                 return mapped.read_buffer(length)
 
         return self._use(path, read, size=length or 0)

@@ -6,9 +6,9 @@ import hashlib
 import os
 import re
 import sys
-import time
 import uuid
 from pathlib import Path
+from time import time_ns
 
 
 def default_location() -> str:
@@ -25,12 +25,12 @@ def default_location() -> str:
 
 def new_id() -> str:
     """Unique everywhere, and sorted by time."""
-    return f"{time.time_ns():016x}-{uuid.uuid4().hex[:12]}"
+    return f"{time_ns():016x}-{uuid.uuid4().hex[:12]}"
 
 
 def id_at(days_ago: float) -> str:
     """Sorts after every id that is older than that."""
-    return f"{max(time.time_ns() - int(days_ago * 86_400e9), 0):016x}"
+    return f"{max(time_ns() - int(days_ago * 86_400e9), 0):016x}"
 
 
 def digest(text: str) -> str:
@@ -65,7 +65,8 @@ def users(path: str) -> str:
 
 
 def index(key: str) -> str:
-    return f"index/{digest(key)}"
+    """In two levels, since s3fs lists the parent of a folder that isn't there, and most keys aren't."""
+    return f"index/{digest(key)[:3]}/{digest(key)[3:]}"
 
 
 def pipeline(name: str) -> str:

@@ -154,7 +154,9 @@ class Store:
         path = f"{layout.segment(segment)}/{blob.file}" if blob.field is None else layout.copy(blob.file)
         try:
             if blob.field is None:
-                return pa.ipc.open_stream(self._read(path, blob.offset, blob.length)).read_next_batch().column(0)
+                array = pa.ipc.open_stream(self._read(path, blob.offset, blob.length)).read_next_batch().column(0)
+                array.validate(full=True)  # or a damaged offset would crash the process
+                return array
             table = pq.ParquetFile(pa.BufferReader(self._read(path, 0, self.files.size(path)))).read([blob.field])
             return table.column(blob.field).combine_chunks()
         except (pa.ArrowException, OSError, KeyError, StopIteration) as error:

@@ -9,7 +9,7 @@ import pytest
 
 import provenance
 from provenance._graph import Graph, Ref
-from provenance._graph.urls import without_credentials
+from provenance._graph.urls import without_credentials, without_secrets
 from provenance._store import Store, layout, manifest
 from tests.captured import Captured, parents
 
@@ -44,23 +44,33 @@ def test_a_manifest_reads_back_as_it_was_written(captured, orders, rates):
 
 
 @pytest.mark.parametrize("name", ["../../outside", "/etc", "a/b", "..", "Ünï code", "x" * 500, "CON", "*"])
-def test_any_name_stays_inside_the_store(captured, orders, name, tmp_path):
-    with captured.task(name, pipeline=name, run_id=name, orders=orders):
+def test_any_name_stays_inside_the_store(store, orders, name, tmp_path):
+    with Captured(store).task(name, pipeline=name, run_id=name, orders=orders):
         pass
 
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "work"]
-    assert Store(captured.store).pipelines() == [name]
-    assert [run.attempt.run_id for run in Store(captured.store).runs(name)] == [name]
+    assert {path.name for path in tmp_path.iterdir()} <= {Path(store.files.location).name, "work"}
+    assert not any(Path().iterdir())
+    assert store.pipelines() == [name]
+    assert [run.attempt.run_id for run in store.runs(name)] == [name]
 
 
 def test_names_that_differ_only_in_case_stay_apart():
     assert layout.encoded("Sales").lower() != layout.encoded("sales").lower()
 
 
-def test_a_local_store_is_private(captured):
+@pytest.mark.parametrize(
+    ("made", "modes"), [(None, {0o700, 0o600}), (0o755, {0o700, 0o600}), (0o2770, {0o2770, 0o660})]
+)
+def test_local_files_are_private_unless_the_folder_is_a_groups(captured, orders, made, modes):
+    if made:
+        Path(captured.store).mkdir()
+        Path(captured.store).chmod(made)
+    orders.to_parquet("orders.parquet")
     with captured.task():
-        pass
-    assert stat.S_IMODE(Path(captured.store).stat().st_mode) == 0o700
+        pd.read_parquet("orders.parquet").to_csv("orders.csv")
+    provenance.diagnose("sales", "1", captured.store)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in Path(captured.store).rglob("*")} == modes
+    assert stat.S_IMODE(Path(captured.store).stat().st_mode) == (made or 0o700)
 
 
 def test_unknown_names_are_answered_with_what_exists(captured):
@@ -102,3 +112,16 @@ def test_only_steps_that_lead_somewhere_are_stored(captured):
 
 def test_credentials_and_query_strings_are_cut_from_urls():
     assert without_credentials("zip://a.csv::https://me:p@ss@host/a.zip?token=1") == "zip://a.csv::https://host/a.zip"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('read_sql(q, "postgresql://me:pw@db/shop?sslkey=k")', 'read_sql(q, "postgresql://db/shop")'),
+        ('connect("host=db password=pw dbname=shop")', 'connect("host=db password=… dbname=shop")'),
+        ("connect('DRIVER=x;PWD=pw;UID=me', api_key='k')", "connect('DRIVER=x;PWD=…;UID=me', api_key='…')"),
+        ('df[df.token == "x"].to_csv(path, token=token)', 'df[df.token == "x"].to_csv(path, token=token)'),
+    ],
+)
+def test_secrets_are_cut_from_text(text, expected):
+    assert without_secrets(text) == expected

@@ -1,0 +1,53 @@
+import json
+import time
+
+import pytest
+
+import provenance
+from provenance._cli import examination
+from provenance._store import layout
+from provenance._tracing import pandas as tracing
+from provenance._tracing.pandas.patching import Hook
+
+
+@pytest.fixture
+def _runs(tmp_path, monkeypatch):
+    for days in (50, 40, 0):
+        with monkeypatch.context() as patch:
+            patch.setenv("XRAY_KEEP_DAYS", "forever")
+            patch.setattr(layout, "time_ns", lambda days=days: time.time_ns() - days * 86_400 * 10**9)
+            with provenance.capture("sales", f"{days} days ago", tmp_path / "store") as run, run.task("idle"):
+                pass
+
+
+@pytest.mark.usefixtures("_runs")
+def test_prune_says_what_it_would_remove_and_then_removes_it(xray):
+    assert "Would remove 2 runs older than 30 days" in xray("prune", "--dry-run").stdout
+    removed = json.loads(xray("prune", "sales", "--days", "45", "--json").stdout)
+    assert removed["runs"] == [{"pipeline": "sales", "run_id": "50 days ago"}]
+    assert [run["run_id"] for run in json.loads(xray("runs", "--json").stdout)] == ["0 days ago", "40 days ago"]
+    refused = xray("prune", XRAY_KEEP_DAYS="a month")
+    assert (refused.returncode, "XRAY_KEEP_DAYS must be a whole number" in refused.stderr) == (1, True)
+
+
+def test_doctor_tries_everything_that_is_installed(xray, tmp_path):
+    for package in ("airflow", "dagster", "great_expectations", "pandera"):
+        if examination._version(package.replace("airflow", "apache-airflow")) is None:
+            pytest.skip(f"{package} isn't installed")
+    done = xray("doctor", "--json", XRAY_STRICT="", HOME=str(tmp_path))
+    verdicts = {result["subject"].split()[0]: result["verdict"] for result in json.loads(done.stdout)}
+    working = ["Settings", "pandas", "Store", "Airflow", "Dagster", "great-expectations", "pandera"]
+    assert verdicts == dict.fromkeys(working, "ok") | {"OpenLineage": "absent"}, done.stdout
+    assert done.returncode == 0
+    assert [path.name for path in tmp_path.rglob("*") if "airflow" in path.name or "doctor-" in path.name] == []
+
+
+def test_doctor_says_what_to_do_about_a_store_or_a_pandas_that_will_not_work(tmp_path, monkeypatch):
+    (tmp_path / "taken").write_text("a file")
+    store = examination._store(str(tmp_path / "taken"))
+    assert (store.verdict, "XRAY_STORE" in store.text) == ("problem", True)
+
+    monkeypatch.delenv("XRAY_STRICT")
+    monkeypatch.setattr(tracing, "HOOKS", [Hook("pandas:DataFrame._gone", print)])
+    pandas = examination._pandas()
+    assert (pandas.verdict, "it has no pandas:DataFrame._gone" in pandas.text) == ("problem", True)
