@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from provenance._graph import Column, Edge, Graph, Input, Ref, Step
 from provenance._graph.rowmaps import Match
-from provenance._openlineage.ids import DatasetId, dataset_ids
+from provenance._openlineage.ids import DatasetId, dataset_ids, is_sent
 
 DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
 """Along a chain of steps, the last of these that occurs describes the whole. Every other subtype is indirect."""
@@ -59,7 +59,7 @@ def _edges_above(graph: Graph, write: Ref) -> dict[Ref, dict[int, Edge]]:
 
 def _followed(graph: Graph, ref: Ref) -> dict[int, Edge]:
     step = graph.step(ref)
-    if step.operation == "read" and step.dataset and step.dataset.is_named:
+    if step.operation == "read" and step.dataset and is_sent(step.dataset):
         return {}
     if any(edge.kind == Match.kind for edge in step.edges):  # only the values tell which candidates are parents
         return {parent.number: parent.edge for parent in graph.parents(ref)}

@@ -47,8 +47,14 @@ def child_run(parent: RunId, task: str, *which: object) -> RunId:
     return RunId(parent.namespace, f"{parent.job}.{task}", _derived(parent.id, task, *which))
 
 
+def is_sent(dataset: Dataset) -> bool:
+    return dataset.is_named or dataset.kind == "output"
+
+
 def dataset_ids(dataset: Dataset) -> list[DatasetId]:
     """A query has one for each of its tables. A buffer or a Python object has none."""
+    if dataset.kind == "output":
+        return [DatasetId("dagster", dataset.name)]
     if not dataset.is_named or (dataset.computed and not dataset.within):
         return []
     name_of = _table if dataset.kind == "table" else _file

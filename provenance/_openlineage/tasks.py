@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from provenance._graph import MARK, Attempt, Graph, Label, Ref, Segment, Step
-from provenance._openlineage.ids import DatasetId, dataset_ids, in_memory
+from provenance._openlineage.ids import DatasetId, dataset_ids, in_memory, is_sent
 
 
 class Checked(NamedTuple):
@@ -96,7 +96,7 @@ def _unchanged(graph: Graph, ref: Ref) -> list[Ref]:
     """The step, and those before it that held the same rows, as far back as a named dataset."""
     chain = [ref]
     while (step := graph.step(chain[-1])).operation in ("view", "read", "write") and len(step.edges) == 1:
-        ends = step.operation == "read" and step.dataset is not None and step.dataset.is_named
+        ends = step.operation == "read" and step.dataset is not None and is_sent(step.dataset)
         if ends or step.edges[0].kind != "same" or graph.get(step.edges[0].parent) is None:
             break
         chain.append(step.edges[0].parent)
