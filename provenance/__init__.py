@@ -13,8 +13,9 @@ from provenance._errors import XrayError, XrayWarning
 if TYPE_CHECKING:
     from provenance import feeds
     from provenance._report import Report
-    from provenance._service import diagnose, diagnose_table, load_report
+    from provenance._service import diagnose, load_report
     from provenance._session import Run, capture, label, label_missing, link, source
+    from provenance._tables import diagnose_table
 
 __all__ = [
     "Report",
@@ -34,7 +35,8 @@ __all__ = [
 
 _HOMES = {
     "Report": "_report",
-    **dict.fromkeys(["diagnose", "diagnose_table", "load_report"], "_service"),
+    "diagnose_table": "_tables",
+    **dict.fromkeys(["diagnose", "load_report"], "_service"),
     **dict.fromkeys(["Run", "capture", "label", "label_missing", "link", "source"], "_session"),
 }
 

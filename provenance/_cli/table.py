@@ -45,7 +45,7 @@ def table(
 ) -> None:
     """Find what the wrong rows of one table have in common."""
     from provenance._cli import table_files, table_where
-    from provenance._service import diagnose_table
+    from provenance._tables import diagnose_table
 
     if (errors is None) == (where is None):
         raise InputError("Say which rows are wrong, with either --errors COLUMN or --where EXPRESSION.")

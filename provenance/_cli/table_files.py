@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from provenance._cli.table_types import typed
 from provenance._errors import InputError, MissingExtraError
-from provenance._service.tables import with_index
+from provenance._tables import with_index
 
 _PARQUET = (".parquet", ".pq")
 _JSON = (".jsonl", ".ndjson", ".json")

@@ -3,14 +3,12 @@
 from provenance._service.history import pipeline_history
 from provenance._service.marks import Marks
 from provenance._service.runs import RunSummary, diagnose, diagnose_run, list_runs, load_report
-from provenance._service.tables import diagnose_table
 
 __all__ = [
     "Marks",
     "RunSummary",
     "diagnose",
     "diagnose_run",
-    "diagnose_table",
     "list_runs",
     "load_report",
     "pipeline_history",
