@@ -18,7 +18,9 @@ from local_airflow import DEFAULT_HOME, LocalAirflow
 TOUR = {
     "flight_delays": "A check failed. The report names the line and the rows",
     "departure_boards": "No check failed, but some flights leave at 16:75. Mark all such rows of write_boards",
+    "feed_orders": "A file came cut short, and the sensor says so. Trigger it without cut_short to see it pass",
 }
+PARAMS = {"feed_orders": {"cut_short": True}}
 
 
 class Client:
@@ -58,12 +60,12 @@ def serve(airflow: LocalAirflow) -> None:
         runs = {}
         for dag_id in TOUR:
             airflow.wait_for(lambda dag_id=dag_id: api.call("GET", f"/api/v2/dags/{dag_id}"))
-            run_id = api.call("POST", f"/api/v2/dags/{dag_id}/dagRuns", logical_date=None)["dag_run_id"]
-            runs[dag_id] = quote(run_id, safe="")
+            started = api.call("POST", f"/api/v2/dags/{dag_id}/dagRuns", logical_date=None, conf=PARAMS.get(dag_id, {}))
+            runs[dag_id] = quote(started["dag_run_id"], safe="")
         for dag_id, run in runs.items():
             path = f"/api/v2/dags/{dag_id}/dagRuns/{run}"
             airflow.wait_for(lambda path=path: api.call("GET", path)["state"] in ("success", "failed"))
-            print(f"{dag_id}: {TOUR[dag_id]}:\n    {airflow.url}/dags/{dag_id}/runs/{run}/plugin/xray", flush=True)
+            print(f"{dag_id}: {TOUR[dag_id]}.\n    {airflow.url}/dags/{dag_id}/runs/{run}/plugin/xray", flush=True)
         print("\nPress Ctrl-C to stop Airflow.", flush=True)
         airflow.wait_for(lambda: False, math.inf)
 

@@ -93,6 +93,11 @@ def test_the_dags_tab_leads_to_its_runs(tour, page):
     assert "dest IN" in tab.locator("#finding-1").inner_text()
 
 
+def test_the_tab_of_a_run_that_waited_in_vain_shows_its_feed(tour, page):
+    open_run(tour, page, "feed_orders")
+    assert "orders" in open_tab(page).locator("#feeds").inner_text()
+
+
 def test_rows_marked_in_a_run_that_passed_get_a_diagnosis(tour, page):
     assert provenance.load_report("departure_boards", store=tour.store).to_dict()["status"] == "unchecked"
     open_run(tour, page, "departure_boards")
