@@ -55,8 +55,6 @@ def dataset_ids(dataset: Dataset) -> list[DatasetId]:
     """A query has one for each of its tables. A buffer or a Python object has none."""
     if dataset.kind == "output":
         return [DatasetId("dagster", dataset.name)]
-    if dataset.kind == "output":
-        return [DatasetId("dagster", dataset.name)]
     if not dataset.is_named or (dataset.computed and not dataset.within):
         return []
     name_of = _table if dataset.kind == "table" else _file
