@@ -8,7 +8,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from provenance._labels.expressions import Expression, NotEvaluatedError
 from provenance._labels.statements import changed_by, names_in
@@ -30,11 +29,10 @@ def complaints(condition: Expression, truth: bool) -> Iterator[tuple[ast.If, lis
             case ast.For(ast.Name(variable), items, [*checks]) if all(_complains(check, *kept) for check in checks):
                 with suppress(NotEvaluatedError):
                     values = condition.part(items).data
-                    scopes = [replace(condition.scope, bound={variable: value}, values={}) for value in values]
                     for check in checks:
                         assert isinstance(check, ast.If)
                         if not (changed - {variable}) & (names_in(check.test) | names_in(items)):
-                            yield check, [Expression(check.test, scope) for scope in scopes]
+                            yield check, [condition.part(check.test).given(variable, value) for value in values]
 
 
 def _list_or_flag(node: ast.expr, truth: bool) -> tuple[str, bool] | None:

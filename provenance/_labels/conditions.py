@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from contextlib import suppress
+from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Eq: ast.NotEq, ast.Lt:
 _OPPOSITES |= {value: key for key, value in _OPPOSITES.items()}
 _MIRRORS: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 
+_MOST_COLUMNS = 500  # that a comprehension is followed over
+
 
 class Offenders(NamedTuple):
     """A frame that should have been empty, made in a way that only its lineage can follow."""
@@ -34,7 +37,7 @@ def faults(condition: Expression, truth: bool) -> list[Fault]:
     """Nothing, unless the condition still comes out that way. Raises NotEvaluatedError if that can't be tried."""
     condition = condition.followed()
     match condition.node:
-        case ast.UnaryOp(ast.Not(), operand):
+        case ast.UnaryOp(op, operand) if isinstance(op, ast.Not) or isinstance(condition.value, np.bool_):
             return faults(condition.part(operand), not truth)
         case ast.Call(ast.Name("bool"), [operand]):
             return faults(condition.part(operand), truth)
@@ -45,10 +48,36 @@ def faults(condition: Expression, truth: bool) -> list[Fault]:
             return faults(tests[-1], truth) if tests else []
     if bool(condition.data) != truth:
         return []
+    if parts := _gathered(condition, truth):
+        return _of_each(parts, truth)
     found = _rows(condition, truth)
     if isinstance(found, Offenders) or (found is not None and found.chosen.any()):
         return [found]
     return [*_tables(condition)[:1]]
+
+
+def _gathered(condition: Expression, truth: bool) -> list[Expression]:
+    """The conditions in `all([a, b])` or `all(checks.values())`, or the test of `[c for c in columns if ...]`."""
+    match condition.node:
+        case ast.ListComp(_, [ast.comprehension(ast.Name(variable), items, [test])]) if truth:
+            return [
+                condition.part(test).given(variable, item) for item in islice(condition.part(items).data, _MOST_COLUMNS)
+            ]
+        case ast.Call(ast.Name("all" | "any" as name), [argument]) if truth == (name == "any"):
+            return _listed(condition.part(argument).followed())
+    return []
+
+
+def _listed(conditions: Expression) -> list[Expression]:
+    match conditions.node:
+        case ast.List(parts) | ast.Tuple(parts) | ast.Dict(_, parts):
+            return [*map(conditions.part, parts)]
+        case ast.Call(ast.Attribute(owner, "values"), []):
+            return _listed(conditions.part(owner).followed())
+        case ast.ListComp(body, [loop]) | ast.GeneratorExp(body, [loop]) if isinstance(conditions.value, list):
+            items = [] if loop.ifs else islice(conditions.part(loop.iter).data, _MOST_COLUMNS)
+            return [conditions.part(body).given(ast.unparse(loop.target), item) for item in items]
+    return []
 
 
 def _of_each(conditions: list[Expression], truth: bool) -> list[Fault]:
@@ -151,6 +180,9 @@ def _too_many(count: Expression) -> Selection | Offenders | None:
 
 
 def _present(rows: Expression) -> Selection | Offenders | None:
+    match (chosen := rows.followed()).node:
+        case ast.Subscript(counts) if is_by_column(chosen.part(counts).followed()):  # `nulls[nulls > 0]`
+            return selections.counted_in(chosen.part(counts), list(rows.value.index))
     return selections.members(rows) or (Offenders(rows.value) if isinstance(rows.value, TABLES) else None)
 
 

@@ -1,4 +1,4 @@
-"""The rows that made pandas itself raise: in a conversion, or in `merge(validate=...)`.
+"""The rows that made pandas itself raise: in a conversion, or where keys had to be unique.
 
 The arguments are read from pandas' own frame of the traceback, so none of the user's code is evaluated again.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -19,6 +20,7 @@ from provenance._labels.origins import Origin
 from provenance._labels.selections import Selection
 
 _PARSERS = ("to_numeric", "to_datetime", "to_timedelta")
+_KEYED = {"set_index": ["keys"], "pivot": ["index", "columns"]}  # their arguments that name the keys
 _MOST_TRIALS = 10_000  # conversions spent on one column; values that they don't settle stay unknown
 _SHORTEST = 20  # the spellings of null, such as "" and "NaT", are among this many of the shortest values
 
@@ -32,6 +34,10 @@ def refused(error: BaseException, frames: list[FrameType]) -> list[Selection]:
     if name in ("merge", "join") and isinstance(error, pd.errors.MergeError) and "not unique" in str(error):
         merges = [frame for frame in calls if frame.f_code.co_name == "merge" and "left" in frame.f_locals]
         return list(_repeated_keys(merges[0].f_locals)) if merges else []
+    if name in _KEYED and isinstance(error, ValueError) and "duplicate" in str(error):
+        return _repeated(arguments.get("self", arguments.get("data")), [arguments[each] for each in _KEYED[name]])
+    if name in ("apply", "map") and isinstance(values := arguments["self"], pd.Series):
+        return _not_converted(values, arguments.get("func", arguments.get("arg")))
     if name == "astype" and isinstance(arguments["self"], pd.DataFrame | pd.Series):
         return list(_not_cast(arguments["self"], arguments["dtype"]))
     if name in _PARSERS and isinstance(arguments["arg"], pd.Series):
@@ -69,6 +75,32 @@ def _repeated_keys(arguments: Mapping[str, Any]) -> Iterator[Selection]:
         if repeated.any():
             columns = tuple(names) if isinstance(table, pd.DataFrame) else ()
             yield Selection([Origin(table, columns)], repeated, np.ones(len(table), dtype=bool))
+
+
+def _repeated(table: pd.DataFrame, arguments: list[Any]) -> list[Selection]:
+    keys = [key for argument in arguments for key in (argument if isinstance(argument, list) else [argument])]
+    if not all(pd.api.types.is_hashable(key) and key in table.columns for key in keys):
+        return []
+    repeated = np.asarray(table.duplicated(keys, keep=False))
+    return (
+        [Selection([Origin(table, tuple(keys))], repeated, np.ones(len(table), dtype=bool))] if repeated.any() else []
+    )
+
+
+def _not_converted(values: pd.Series, function: Any) -> list[Selection]:
+    """As by `values.apply(int)`. No other function is called again."""
+    kind = function.func if isinstance(function, partial) and not (function.args or function.keywords) else function
+    if kind is not int and kind is not float:
+        return []
+
+    def is_refused(value: Any) -> bool:
+        with suppress(ValueError, TypeError, OverflowError):
+            kind(value)
+            return False
+        return True
+
+    wrong = np.fromiter(map(is_refused, values), dtype=bool, count=len(values))
+    return [Selection([Origin(values)], wrong, np.ones(len(values), dtype=bool))] if wrong.any() else []
 
 
 def _key(table: pd.DataFrame, key: Any) -> Any:

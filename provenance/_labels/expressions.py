@@ -45,11 +45,27 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 TABLES = (pd.DataFrame, pd.Series)
 _SCALARS = (str, bytes, int, float, Decimal, datetime.date, datetime.timedelta, re.Pattern, range, slice, type(None))
+MOST_TURNS = 20_000  # of a loop, a comprehension or a lambda, since each is evaluated by itself
 _COLLECTIONS: set[type] = {list, tuple, set, frozenset, dict, type({}.keys()), type({}.values())}
 
 
 class NotEvaluatedError(Exception):
     """The expression might have side effects, or no longer has a value."""
+
+
+@dataclass
+class _Function:
+    """A lambda, or a comprehension's body. It is evaluated here like any other expression, and never called."""
+
+    variable: str
+    body: Expression
+    turns: int = 0
+
+    def __call__(self, value: Any) -> Any:
+        self.turns += 1
+        if self.turns > MOST_TURNS:
+            raise NotEvaluatedError
+        return self.body.given(self.variable, value).data
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,9 @@ class Expression:
 
     def part(self, node: ast.expr) -> Expression:
         return Expression(node, self.scope)
+
+    def given(self, variable: str, value: Any) -> Expression:
+        return Expression(self.node, self.scope.binding(variable, value))
 
     @property
     def value(self) -> Any:
@@ -81,7 +100,7 @@ class Expression:
         """For a variable, the expression that it was set to, if that still gives the same value."""
         if isinstance(self.node, ast.NamedExpr):
             return self.part(self.node.value).followed()
-        if isinstance(self.node, ast.Name) and (found := self.scope.definition(self.node)):
+        if found := self.scope.definition(self.node):
             earlier = Expression(*found)
             try:
                 if _same(earlier.data, self.data):
@@ -128,8 +147,24 @@ class Expression:
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 kind = {ast.List: list, ast.Tuple: tuple, ast.Set: set}[type(self.node)]
                 return kind(self.part(item).data for item in items)
+            case ast.Dict(keys, values) if all(keys):
+                return {
+                    self.part(key).data: self.part(value).data for key, value in zip(keys, values, strict=True) if key
+                }
             case ast.Slice(lower, upper, step):
                 return slice(*(bound and self.part(bound).data for bound in (lower, upper, step)))
+        return self._repetition()
+
+    def _repetition(self) -> Any:
+        match self.node:
+            case ast.Lambda(ast.arguments([], [ast.arg(variable)], None, [], [], None, []), body):
+                return _Function(variable, self.part(body))
+            case ast.ListComp(body, [loop]) | ast.GeneratorExp(body, [loop]) if isinstance(loop.target, ast.Name):
+                items = self.part(loop.iter).data
+                each, *tests = (_Function(loop.target.id, self.part(node)) for node in (body, *loop.ifs))
+                values = [each(item) for item in items if all(test(item) for test in tests)]
+                is_by_row = isinstance(items, pd.Series) and not tests
+                return pd.Series(values, items.index) if is_by_row else values
         return self._operation()
 
     def _operation(self) -> Any:
@@ -163,6 +198,8 @@ class Expression:
             raise NotEvaluatedError
         if name in ("agg", "transform") and not (arguments and arguments[0] in {*harmless.REDUCTIONS, "size"}):
             raise NotEvaluatedError
+        if name in harmless.MAPPING and not (arguments and _is_mapper(arguments[0], name)):
+            raise NotEvaluatedError
         if name in ("query", "eval"):
             options["local_dict"] = self.query_variables(arguments[0])
         return function(*arguments, **options)
@@ -173,6 +210,12 @@ class Expression:
         if not words <= harmless.ROW_BY_ROW | harmless.REDUCTIONS or "inplace" in query:
             raise NotEvaluatedError
         return {name: self.part(ast.Name(name)).data for name in re.findall(r"@(\w+)", query)}
+
+
+def _is_mapper(argument: Any, method: str) -> bool:
+    """`apply` takes strings, also in a list or a dictionary, as the names of any methods."""
+    is_lookup = method == "map" and isinstance(argument, dict | pd.Series)
+    return is_lookup or isinstance(argument, _Function) or _is_builtin(argument)
 
 
 def _attribute(owner: Any, name: str) -> Any:
@@ -222,7 +265,7 @@ def _is_data(value: Any) -> bool:
         return all(map(_is_data, value.items() if isinstance(value, dict) else value))
     if isinstance(value, type):
         return _is_builtin(value) or value is object or _library(value) == "numpy"
-    if isinstance(value, (*_SCALARS, *TABLES)):
+    if isinstance(value, (*_SCALARS, *TABLES, _Function)):
         return True
     # Iterating over a reader would use it up.
     return _library(type(value)) in ("pandas", "numpy") and not hasattr(value, "__next__")

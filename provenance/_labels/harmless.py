@@ -23,8 +23,12 @@ ROW_BY_ROW = (
 
 REDUCTIONS = _words("any all sum mean median min max std var count nunique quantile prod")
 
+MAPPING = _words("apply map")
+"""Harmless as far as the function that they are given is."""
+
 ATTRIBUTES = (
     ROW_BY_ROW
+    | MAPPING
     | REDUCTIONS
     | _words(
         """
@@ -38,4 +42,23 @@ ATTRIBUTES = (
     )
 )
 
-BUILTINS = (abs, all, any, bool, float, frozenset, int, len, list, max, min, round, set, sorted, str, sum, tuple)
+BUILTINS = (
+    abs,
+    all,
+    any,
+    isinstance,
+    len,
+    max,
+    min,
+    round,
+    sorted,
+    sum,
+    bool,
+    float,
+    frozenset,
+    int,
+    list,
+    set,
+    str,
+    tuple,
+)

@@ -1,25 +1,24 @@
-"""Checks made one row at a time, inside `for ... in df.iterrows()` or `df.itertuples()`."""
+"""Checks made one row at a time, in a loop over `iterrows()`, `itertuples()`, records or a column."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from provenance._labels.expressions import Expression, NotEvaluatedError
-from provenance._labels.origins import Origin
+from provenance._labels.expressions import MOST_TURNS, Expression, NotEvaluatedError
+from provenance._labels.origins import Origin, is_by_column, origins
 from provenance._labels.selections import Selection
 from provenance._labels.statements import changed_by, names_in
 
-_MOST_ROWS = 20_000  # each is evaluated by itself; later ones stay unknown
-
 
 def enclosing_loop(condition: Expression) -> tuple[ast.For, str, Expression] | None:
-    """The loop over rows that the condition is in, its variable for the row, and its call."""
+    """The loop over rows that the condition is in, its variable for the row, and what it goes over."""
     node: ast.AST | None = condition.node
     while (node := condition.scope.parents.get(node)) is not None:  # type: ignore[arg-type]
         match node:
@@ -27,33 +26,49 @@ def enclosing_loop(condition: Expression) -> tuple[ast.For, str, Expression] | N
                 return node, row, condition.part(call)
             case ast.For(ast.Name(row), ast.Call(ast.Attribute(_, "itertuples")) as call):
                 return node, row, condition.part(call)
+            case ast.For(ast.Name(row), items) if row in names_in(condition.node) and _is_by_row(condition.part(items)):
+                return node, row, condition.part(items)
     return None
 
 
-def failing_rows(condition: Expression, truth: bool, loop: ast.For, row: str, call: Expression) -> Selection | None:
+def _is_by_row(items: Expression) -> bool:
+    """A column, or `to_dict("records")`."""
+    with suppress(NotEvaluatedError):
+        if isinstance(items.node, ast.Call) and getattr(items.node.func, "attr", None) == "to_dict":
+            return bool(items.option("orient", 0) == "records")
+        return isinstance(items.value, pd.Series) and not is_by_column(items.followed())
+    return False
+
+
+def _turns(items: Expression) -> tuple[list[Origin], int, Iterable[Any]]:
+    """Whose rows the loop goes over, how many they are, and its variable's value for each."""
+    match items.node:
+        case ast.Call(ast.Attribute(owner, "iterrows" | "itertuples" | "to_dict" as method), arguments, keywords):
+            if not isinstance(frame := items.part(owner).value, pd.DataFrame):
+                return [], 0, ()
+            options = {str(keyword.arg): items.part(keyword.value).data for keyword in keywords}
+            rows = getattr(frame.head(MOST_TURNS), method)(*(items.part(each).data for each in arguments), **options)
+            return [Origin(frame)], len(frame), (row for _, row in rows) if method == "iterrows" else rows
+    return origins(items), len(items.value), items.value
+
+
+def failing_rows(condition: Expression, truth: bool, loop: ast.For, row: str, items: Expression) -> Selection | None:
     """The loop stopped at the first such row. The others are found by trying the condition on each."""
-    scope = condition.scope
-    assert isinstance(call.node, ast.Call)
-    assert isinstance(call.node.func, ast.Attribute)
-    frame = call.part(call.node.func.value).value
-    if not isinstance(frame, pd.DataFrame) or row not in names_in(condition.node) or bool(condition.data) != truth:
+    if row not in names_in(condition.node) or bool(condition.data) != truth:
+        return None
+    found, length, rows = _turns(items)
+    if not found:
         return None
     if not _applies_to_every_row(condition, loop, row):
         raise NotEvaluatedError
 
-    options = {str(keyword.arg): call.part(keyword.value).data for keyword in call.node.keywords}
-    if call.node.func.attr == "iterrows":
-        rows = (values for _, values in frame.iterrows())
-    else:
-        rows = frame.itertuples(*(call.part(argument).data for argument in call.node.args), **options)
-    wrong, known = np.zeros((2, len(frame)), dtype=bool)
-    for position, values in enumerate(islice(rows, _MOST_ROWS)):
+    wrong, known = np.zeros((2, length), dtype=bool)
+    for position, values in enumerate(islice(rows, MOST_TURNS)):  # later ones stay unknown
         with suppress(NotEvaluatedError, TypeError):  # a null has no truth
-            again = Expression(condition.node, replace(scope, bound={row: values}, values={}))
-            wrong[position] = bool(again.data) == truth
+            wrong[position] = bool(condition.given(row, values).data) == truth
             known[position] = True
     words = [getattr(node, "attr", getattr(node, "value", None)) for node in ast.walk(condition.node)]
-    return Selection([Origin(frame)], wrong, known).naming([w for w in words if isinstance(w, str)])
+    return Selection(found, wrong, known).naming([w for w in words if isinstance(w, str)])
 
 
 def _applies_to_every_row(condition: Expression, loop: ast.For, row: str) -> bool:

@@ -119,6 +119,9 @@ def counted(count: Expression, wanted: bool = True) -> Selection | None:
     """The rows that a number counts or, if not `wanted`, those that keep it below the number of rows."""
     if rows := measured(count):
         return members(rows) if wanted else _left_out(rows)
+    match (followed := count.followed()).node:
+        case ast.Subscript(counts, key) if wanted and is_by_column(followed.part(counts).followed()):
+            return counted_in(followed.part(counts), [followed.part(key).data])
     match count.followed().as_call():
         case ("int" | "float" | "item", inner, []):
             return counted(inner, wanted)
@@ -130,6 +133,15 @@ def counted(count: Expression, wanted: bool = True) -> Selection | None:
             return nulls(column)
         case ("nunique", column, []) if not wanted and isinstance(column.value, pd.Series):
             return Selection.of(origins(column), column.value.duplicated(keep=False) | column.value.isna())
+    return None
+
+
+def counted_in(counts: Expression, columns: list[Hashable]) -> Selection | None:
+    """The rows that `df.isna().sum()` counts in these columns."""
+    match counts.followed().as_call():
+        case ("sum" | "mean" | "any", mask, []) if is_mask(mask.value) and {*columns} <= {*mask.value.columns}:
+            selection = Selection.of(origins(mask), mask.value[columns].fillna(False).any(axis=1))
+            return selection and selection.naming(columns)
     return None
 
 

@@ -8,7 +8,7 @@ import linecache
 import sysconfig
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from types import FrameType, TracebackType
@@ -125,15 +125,27 @@ class Scope:
             if isinstance(current, ast.For | ast.If):
                 yield current.target if isinstance(current, ast.For) else current.test
 
-    def definition(self, name: ast.Name) -> tuple[ast.expr, Scope] | None:
-        """The expression that the variable was set to, unless something that it uses has changed since."""
+    def binding(self, name: str, value: Any) -> Scope:
+        """The same, for one turn of a loop or one call of a lambda."""
+        return replace(self, bound=self.bound | {name: value}, values={})
+
+    def definition(self, variable: ast.expr) -> tuple[ast.expr, Scope] | None:
+        """What a variable, or `counts["key"]`, was set to, unless something that this used has changed since."""
+        match variable:
+            case ast.Name(name) | ast.Subscript(ast.Name(name), ast.Constant(str())) if name not in self.bound:
+                is_entry = isinstance(variable, ast.Subscript)
+            case _:
+                return None
+        if is_entry and type(self.frame.f_locals.get(name)) is not dict:
+            return None
         changed: set[str] = set()
-        for earlier in self.earlier(name):
+        for earlier in self.earlier(variable):
             changed |= changed_by(earlier)
-            if name.id in changed:
-                value = _assigned(earlier, name.id)
-                return None if value is None or changed & names_in(value) else (value, self)
-        return self._argument(name.id)
+            if name in changed and (value := _assigned(earlier, ast.unparse(variable))):
+                return None if changed & names_in(value) else (value, self)
+            if name in changed and not is_entry:
+                return None
+        return None if is_entry else self._argument(name)
 
     def _argument(self, name: str) -> tuple[ast.expr, Scope] | None:
         """What the caller passed, as in `require(orders.id.is_unique, "...")`."""
@@ -154,9 +166,10 @@ def names_in(node: ast.AST) -> set[str]:
 def changed_by(statement: ast.AST) -> set[str]:
     """The variables that it sets, or changes in place."""
     changed = set()
+    inner = {node.target for node in ast.walk(statement) if isinstance(node, ast.comprehension)}
     for node in ast.walk(statement):
         target: ast.AST
-        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and node not in inner:
             target = node
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and _mutates(node, node.func.attr):
             target = node.func
@@ -173,10 +186,14 @@ def _mutates(call: ast.Call, method: str) -> bool:
     return method in _MUTATORS or any(keyword.arg == "inplace" for keyword in call.keywords)
 
 
-def _assigned(statement: ast.AST, name: str) -> ast.expr | None:
+def _assigned(statement: ast.AST, variable: str) -> ast.expr | None:
     match statement:
-        case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(ast.Name(target), _, value) if target == name:
-            return value
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+            return dict(zip(map(ast.unparse, targets), values, strict=False)).get(variable)
+        case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
+            name = ast.unparse(target)
+            entries = zip(value.keys, value.values, strict=True) if isinstance(value, ast.Dict) else ()
+            return ({name: value} | {f"{name}[{ast.unparse(key)}]": each for key, each in entries if key}).get(variable)
     return None
 
 

@@ -29,6 +29,17 @@ def run(code, folder, **names):
 
 
 NULL_RATE = [
+    "assert ~df.rate.isna().any()",
+    "assert bool(df.id.gt(0).all() and not df.rate.hasnans)",
+    "nulls = df.isna().sum()\nif nulls['rate'] > 0: raise ValueError",
+    "nulls = df.isna().sum()\nbad = nulls[nulls > 1]\nassert bad.empty",
+    "bad = [c for c in ['id', 'rate'] if df[c].isna().any()]\nif bad: raise ValueError(bad)",
+    "assert all(df[c].notna().all() for c in ['id', 'rate'])",
+    "stats = {'at': object(), 'nulls': int(df.rate.isna().sum())}\nif stats['nulls'] > 0: raise ValueError",
+    "stats = {}\nstats['nulls'] = df.rate.isna().sum()\nstats['rows'] = len(df)\nassert stats['nulls'] == 0",
+    "checks = {'id': df.id.notna().all(), 'rate': df.rate.notna().all()}\nassert all(checks.values())",
+    "ids, rates = df.id.isna().sum(), df.rate.isna().sum()\nassert rates == 0",
+    "ok = True\nif df.id.hasnans: ok = False\nif df.rate.hasnans: ok = False\nassert ok",
     "assert df.rate.notna().all()",
     "assert df['rate'].notnull().all(), f'{df.rate.isna().sum()} rates are missing'",
     "assert not df.rate.isna().any()",
@@ -143,12 +154,24 @@ ROWS = [
     *((code, [2, 4], ["amount"]) for code in NOT_A_NUMBER),
     ("pd.to_datetime(df.day)", [3], ["day"]),
     ("pd.to_datetime(df.day, format='%d/%m/%Y')", [0, 1, 4], ["day"]),
+    ("assert all(qty > 0 for qty in df.qty)", [1, 4], ["qty"]),
+    ("assert not any([qty < 0 for qty in df['qty']])", [1, 4], ["qty"]),
+    ("assert df.qty.apply(lambda qty: qty > 0).all()", [1, 4], ["qty"]),
+    ("assert df.code.map(lambda code: isinstance(code, str)).all()", [4], ["code"]),
+    ("assert df.apply(lambda row: row.qty > 0, axis=1).all()", [1, 4], []),
+    ("for qty in df.qty:\n    assert qty > 0", [1, 4], ["qty"]),
+    ("for row in df.to_dict('records'):\n    if row['qty'] < 0: raise ValueError", [1, 4], ["qty"]),
+    ("df.amount.apply(int)", [2, 4], ["amount"]),
+    ("df.amount.map(float)", [2, 4], ["amount"]),
+    ("df.set_index('id', verify_integrity=True)", [2, 3], ["id"]),
+    ("df.assign(k=1).pivot(index='id', columns='k', values='qty')", [2, 3], ["id", "k"]),
     ("assert df.index.is_unique", [0, 1], []),
     ("assert df.duplicated(subset='id').sum() == 0", [3], ["id"]),
     ("assert (df.qty > df.id).all()", [1, 2, 4, 5], ["id", "qty"]),
     ("assert df.rate.notna().all() and (df.qty > 0).all()", [1, 2, 4, 5], ["qty", "rate"]),
 ]
 TABLE = [
+    "missing = [c for c in ['id', 'price'] if c not in df.columns]\nif missing: raise ValueError(missing)",
     "assert len(df) > 100",
     "assert len(df) == 5",
     "assert df.shape[0] <= 3",
@@ -165,6 +188,10 @@ TABLE = [
     "assert df.qty.is_monotonic_increasing",
 ]
 NOTHING = [
+    "stats = {'nulls': df.rate.isna().sum()}\nstats['nulls'] = 7\nassert stats['nulls'] == 0",
+    "stats = {'nulls': df.rate.isna().sum()}\ndf = df.iloc[::-1]\nassert stats['nulls'] == 0",
+    "missing = [name for name in ['HOST'] if name not in {}]\nif missing: raise ValueError(missing)",
+    "df.qty.apply(lambda qty: int('x'))",
     "df.price",
     "df['price']",
     "1 / 0",

@@ -64,6 +64,9 @@ def test_a_check_is_named_by_its_line(labelled, code, name, line):
         "assert spy(df).rate.notna().all()",
         "assert df.qty.map(spy).gt(0).all()",
         "assert df.qty.apply(lambda qty: spy(qty) > 0).all()",
+        "assert all(spy(qty) > 0 for qty in df.qty)",
+        "assert all(qty > 0 for qty in map(spy, df.qty))",
+        "assert df.qty.apply({'a': spy}).gt(0).all()",
         "assert df.loc[spy(slice(None))].rate.notna().all()",
         "assert df.qty.where(lambda qty: spy(qty) > 0).notna().all()",
         "assert df.groupby('id').qty.transform(spy).gt(0).all()",
@@ -90,7 +93,7 @@ def test_the_users_code_never_runs_again(tmp_path, df, code):
 
 
 def test_a_check_that_cannot_be_repeated_is_a_gap(labelled):
-    (gap,) = labelled("assert df.qty.map(lambda qty: qty > 0).all()").gaps
+    (gap,) = labelled("def is_valid(qty): return qty > 0\nassert df.qty.map(is_valid).all()").gaps
     assert "df.qty.map" in gap
 
 
@@ -105,7 +108,7 @@ def test_nothing_is_changed_or_used_up(labelled, df):
 
 
 def test_a_filter_that_cannot_be_repeated_is_left_to_lineage(labelled):
-    (outcome,) = labelled("bad = df[df.qty.map(lambda qty: qty < 0)]\nassert bad.empty").outcomes
+    (outcome,) = labelled("def low(qty): return qty < 0\nbad = df[df.qty.map(low)]\nassert bad.empty").outcomes
     assert outcome.offenders
     assert outcome.subject.qty.tolist() == [-1, -4]
 
@@ -124,6 +127,12 @@ def test_of_two_row_counts_the_later_frame_is_the_one_checked(labelled):
 def test_rows_that_a_check_passes_over_are_unknown(labelled):
     assert unknown(labelled("assert (df.rate.astype('Float64') < 2).all()").outcomes[0]) == [2, 5]
     assert unknown(labelled("assert not df.id.duplicated().any()").outcomes[0]) == [2]
+
+
+def test_a_lambda_is_followed_over_a_limited_number_of_rows(labelled, monkeypatch):
+    monkeypatch.setattr("provenance._labels.expressions.MOST_TURNS", 5)
+    recording = labelled("assert df.qty.map(lambda qty: qty > 0).all()")
+    assert (recording.outcomes, len(recording.gaps)) == ([], 1)
 
 
 def test_a_loop_that_skips_rows_is_not_guessed_at(labelled):
