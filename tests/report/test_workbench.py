@@ -161,3 +161,31 @@ def test_users_text_stays_text_in_the_workbench(visit, tmp_path):
     page.locator(".choice").first.click()
     assert page.locator(".node.lit").count() == 1
     assert page.locator("img").count() == 0
+
+
+def test_rows_that_went_missing_are_shown_up_to_where_they_were_dropped(visit, tmp_path):
+    given = pipelines.orders()
+    with provenance.capture("loss", run_id="1", store=tmp_path / "store") as run:
+        with run.task("load"):
+            run.source("orders", given)
+            loaded = given[given["qty"] > 0]
+        with run.task("price"):
+            priced = loaded.merge(pd.DataFrame({"currency": list(pipelines.RATES)}), on="currency")
+            run.label_missing(priced, loaded.query("currency == 'CHF'")[["id"]], check="all orders are priced")
+    page = visit(provenance.diagnose("loss", store=tmp_path / "store"))
+    assert "The row is dropped here." in page.locator(".path > li").last.inner_text()
+    assert "CHF" in page.locator(".path > li").first.inner_text()
+    page.get_by_role("button", name="Show in the flow").click()
+    open_task(page, "load")
+    assert column(page, "Fails", "tr.lit")[0] == "○ lost later"
+    assert set(column(page, "currency", "tr.lit")) == {"CHF"}
+
+
+def test_a_cluster_unfolds_to_other_explanations_by_the_same_columns(visit, tmp_path):
+    with provenance.capture("codes", run_id="1", store=tmp_path / "store") as run, run.task("read"):
+        frame = pd.DataFrame({"code": ["AB-1"] * 45 + ["AB-22"] * 4 + [f"CD-{n % 9}" for n in range(300)]})
+        run.label(frame, frame["code"].str.startswith("AB"), check="known", complete=True)
+    page = visit(provenance.diagnose("codes", store=tmp_path / "store"))
+    assert page.locator(".choice:visible").count() == 1
+    page.get_by_role("button", name="similar").click()
+    assert len(set(page.locator(".choice:visible").all_inner_texts())) > 1

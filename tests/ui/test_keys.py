@@ -35,6 +35,9 @@ def test_typed_values_find_their_rows(find):
         ("id", "null", [2]),
         ("small", "0.1", [0]),
         ("small", " 2", [1]),
+        ("small", ">1", [1, 2]),
+        ("sum", "< 2", [0]),
+        ("day", "<2024-01-03", [0]),
         ("zip", "007", [0]),
         ("at", "2024-01-02 10:00", [0]),
         ("at", "2024-01-02T09:00Z", [0]),
@@ -52,6 +55,7 @@ def test_a_value_that_finds_nothing_is_refused(find):
     for keys, words in [
         ({"small": ["2", "9"]}, "has small = '9'."),
         ({"small": ["0.1", "2"], "paid": ["true"]}, "has small = '2' and the other keys"),
+        ({"day": [">2024-01-02T00:00Z"]}, "no zone"),
         ({"id": ["x"]}, "holds numbers"),
         ({"id": ["1e999999999"]}, "No row"),
         ({"at": ["01/02/2024"]}, "as 2024-01-31"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,18 @@ from scipy import special
 
 from provenance._diagnosis.blame.oddities import distance
 from provenance._diagnosis.report.steps import Data
-from provenance._diagnosis.search.facets import all_pairs
+from provenance._diagnosis.search.facets import Facet, all_pairs
 from provenance._diagnosis.search.grow import Search
 from provenance._diagnosis.workbench.degrees import Graded
 from provenance._graph.rowmaps import Flags
-from provenance._predicates import Predicate
+from provenance._predicates import And, Or, Predicate
 
 MIN_SUPPORT, MAX_REACH = 0.1, 0.5
 MIN_REACH = 0.001  # where some errors are unlabelled, a predicate that selects no unknown row has learnt the labels
-_BEAM, _PER_CLUSTER = 8, 3
+_TELLING = 0.9  # with a reach nearer to its support, a predicate says nothing about the errors
+_BEAM, _VARIED, _PER_CLUSTER = 8, 4, 3
+_NEARLY = 0.75  # of an atom's support beyond its reach, which another on its columns must keep
+_THRIFT = 5.0  # the price of a bit, at which a shorter condition wins over a closer one
 
 
 class _Explanation(NamedTuple):
@@ -42,22 +45,25 @@ class TaskOutput:
 
     def __init__(self, graded: Graded) -> None:
         self._case, self._whole, self._view = graded.case, graded.whole, graded.thinned
-        self._degrees, self._roles = graded.at(self._view.sheet.rows), set(graded.frame.roles)
+        self._degrees, self._roles = graded.at(self._view.sheet.rows), graded.frame.roles
 
     def clusters(self, depth: int, most: int) -> list[Cluster]:
         """`depth` counts tasks from the sources."""
-        roles = self._roles
-        explanations = self._synthesised(roles)
+        roles = set(self._roles)
+        explanations = [each for each in self._synthesised(roles) if each.reach < _TELLING * each.support]
         tests = {name: 1 - self._p_value(str(name)) for name in {n for e in explanations for n in e.predicate.columns}}
 
         def score(explanation: _Explanation) -> float:
             predicate, _, support, reach = explanation
             significance = np.mean([tests[name] for name in predicate.columns])
             role = np.mean([name in roles for name in predicate.columns])
-            return (support + 1 - reach + 1 / predicate.size + 1 / depth + float(significance) + float(role)) / 6
+            return (support + 1 - reach + 1 / _atoms(predicate) + 1 / depth + float(significance) + float(role)) / 6
 
         clusters = defaultdict(list)
-        for explanation in sorted(explanations, key=lambda each: -score(each)):
+        # Of equals, one on a key comes first: the columns that a join brought only show its effect.
+        keys = {name for name, own in self._roles.items() if "key" in own}
+        explanations.sort(key=lambda each: (-round(score(each), 4), keys.isdisjoint(each.predicate.columns)))
+        for explanation in explanations:
             clusters[tuple(sorted(map(str, explanation.predicate.columns)))].append(explanation)
         found = []
         for columns, members in itertools.islice(clusters.items(), most):
@@ -93,7 +99,21 @@ class TaskOutput:
                 and either.support > max(first.support, second.support)
             )
             disjunctions += level
-        return conjunctions + disjunctions
+        return [*conjunctions, *disjunctions, *self._variants(atoms[:_VARIED], facets)]
+
+    def _variants(self, atoms: list[_Explanation], facets: list[Facet]) -> Iterator[_Explanation]:
+        """Other conditions on the best atoms' columns: a shorter one, or one on a part of the value."""
+        for atom in atoms:
+            own = [facet for facet in facets if facet.columns == atom.predicate.columns]
+            searches = [(own, _THRIFT), *(([facet], 1.0) for facet in own[1:])]
+            seen = {atom.selected.tobytes()}
+            for among, price in searches:
+                for predicate in Search(self._view, self._case.units, among, price=price).atoms(1):
+                    other = self._rated(predicate, predicate.mask(self._view.sheet))
+                    is_apt = other.support - other.reach >= _NEARLY * (atom.support - atom.reach)
+                    if is_apt and other.selected.tobytes() not in seen:
+                        seen.add(other.selected.tobytes())
+                        yield other
 
     def _rated(self, predicate: Predicate, selected: Flags) -> _Explanation:
         wrong, everything = float(self._degrees @ selected), float(self._degrees.sum())
@@ -125,7 +145,11 @@ class TaskOutput:
             "output_reach": reached[~sample.wrong].mean() if not sample.wrong.all() else 0.0,
         }
         rounded = {name: round(float(np.clip(share, 0, 1)), 4) for name, share in shares.items()}
-        return {"predicate": predicate.to_dict(self._view.sheet), "score": round(score, 4), **rounded}
+        return {"predicate": self._view.sheet.rendered(predicate), "score": round(score, 4), **rounded}
+
+
+def _atoms(predicate: Predicate) -> int:
+    return sum(map(_atoms, predicate.terms)) if isinstance(predicate, And | Or) else 1
 
 
 def _best(explanations: Iterable[_Explanation]) -> list[_Explanation]:

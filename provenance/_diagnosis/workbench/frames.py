@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
 import numpy as np
 
+from provenance._diagnosis.flags import distinct
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._graph import Graph, Ref, Segment, Step
 from provenance._graph.rowmaps import Rows
@@ -52,6 +53,11 @@ class Frame:
         ends = np.searchsorted(rows, self.starts)
         for place, part in enumerate(self.parts):
             yield part, rows[ends[place] : ends[place + 1]] - self.starts[place]
+
+    def joined(self, rows: Iterable[tuple[Ref, Rows]]) -> Rows:
+        """Of some steps' rows, those of its parts, as rising positions in the frame."""
+        starts = dict(zip(self.parts, self.starts, strict=False))
+        return distinct(np.concatenate([np.arange(0), *(own + starts[ref] for ref, own in rows if ref in starts)]))
 
     def sheet(self, rows: Rows | None = None) -> Sheet:
         """`rows` must rise."""

@@ -65,6 +65,8 @@ def _ranges(coded: Coded, numbers: Rows, shares: Rows) -> list[tuple[str, Rows]]
     bars = []
     for start, end in pairwise(bounds):
         ends = [_number(numbers[place], coded.family == "time", numbers) for place in (start, end - 1)]
+        if coded.family == "time" and ends[0] != ends[1]:
+            ends[1] = ends[1].removeprefix(ends[0][:5])  # the same year
         bars.append((" to ".join(dict.fromkeys(ends)), shares[:, start:end].sum(axis=1)))
     return bars
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 
@@ -14,6 +15,8 @@ from provenance._diagnosis.workbench.frames import Frame
 from provenance._errors import InputError
 from provenance._graph.rowmaps import Flags, Rows
 
+_BOUNDS = {"<": operator.lt, ">": operator.gt}
+
 
 def rows_where(frame: Frame, keys: Mapping[str, Sequence[str]], *, each: bool = False) -> Rows:
     """The rows that have one of its values in every column. With `each`, a value that finds no row is an error."""
@@ -23,7 +26,7 @@ def rows_where(frame: Frame, keys: Mapping[str, Sequence[str]], *, each: bool = 
             raise InputError(f"{frame.name} has no column {name!r}.")
         if not sheet.readable([name]):
             raise InputError(f"The values of {name!r} are masked or weren't stored. Find the rows by another column.")
-        matches[name] = {text: _equal(sheet[name], name, text) for text in texts}
+        matches[name] = {text: _matching(sheet[name], name, text) for text in texts}
     found = np.logical_and.reduce([np.logical_or.reduce(list(own.values())) for own in matches.values()])
     for name, own in matches.items() if each else ():
         for text, flags in own.items():
@@ -33,27 +36,29 @@ def rows_where(frame: Frame, keys: Mapping[str, Sequence[str]], *, each: bool = 
     return np.flatnonzero(found)
 
 
-def _equal(values: pd.Series, name: str, text: str) -> Flags:
-    """`null` finds the nulls, as the page spells them."""
+def _matching(values: pd.Series, name: str, text: str) -> Flags:
+    """`null` finds the nulls, as the page spells them. A number or a time may follow `<` or `>`."""
     kind = family(values)
+    test, bound = (_BOUNDS[text[0]], text[1:].strip()) if text[:1] in _BOUNDS else (operator.eq, text)
     if text == "null":
-        equal = values.isna() | (values == text if kind == "text" else False)
+        found = values.isna() | (values == text if kind == "text" else False)
     elif kind == "text":
-        equal = values == text
+        found = values == text
     elif kind == "number":
-        equal = values == _number(values, name, text)
+        found = test(values.dropna(), _number(values, name, bound)).reindex(values.index, fill_value=False)
     elif kind == "time":
-        equal = _same_time(pd.to_datetime(values), name, text)
+        found = test(*_times(pd.to_datetime(values), name, bound))
     else:
         spelled = text.lower() if kind == "flag" else text
-        equal = values.isin([value for value in values.dropna().unique() if cell_text(value) == spelled])
-    flags: Flags = equal.to_numpy(dtype=bool, na_value=False)
+        found = values.isin([value for value in values.dropna().unique() if cell_text(value) == spelled])
+    flags: Flags = found.to_numpy(dtype=bool, na_value=False)
     return flags
 
 
 def _number(values: pd.Series, name: str, text: str) -> Decimal | float | int:
     try:
-        number = Decimal(text)
+        if (number := Decimal(text)).is_nan():
+            raise ValueError(text)
         if values.dtype.kind == "f":
             return float(number)
         return int(number) if number.is_finite() and number.adjusted() < 20 and number == int(number) else number
@@ -61,10 +66,12 @@ def _number(values: pd.Series, name: str, text: str) -> Decimal | float | int:
         raise InputError(f"Column {name!r} holds numbers, and {text!r} isn't one.") from None
 
 
-def _same_time(values: pd.Series, name: str, text: str) -> pd.Series:
+def _times(values: pd.Series, name: str, text: str) -> tuple[pd.Series, pd.Timestamp]:
     """Only ISO 8601, since 01/02 could be either month. A time without a zone is in the column's."""
     try:
         moment = pd.to_datetime(text, format="ISO8601")
     except ValueError:
         raise InputError(f"Column {name!r} holds times. Write {text!r} as 2024-01-31 or 2024-01-31 13:45.") from None
-    return values.dt.tz_localize(None) == moment if moment.tz is None else values == moment
+    if moment.tz is not None and values.dt.tz is None:
+        raise InputError(f"The times in {name!r} have no zone, and {text!r} has one.")
+    return values if moment.tz else values.dt.tz_localize(None), moment

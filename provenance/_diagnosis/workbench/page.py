@@ -1,4 +1,4 @@
-"""Chooses the rows that the page shows, within a budget, and relates them to every finding and explanation."""
+"""The page's rows, within a budget, and how they relate to every finding and explanation."""
 
 from __future__ import annotations
 
@@ -13,16 +13,14 @@ import numpy as np
 
 from provenance._diagnosis.blame.causes import Cause
 from provenance._diagnosis.case import Case
-from provenance._diagnosis.flags import count, distinct
 from provenance._diagnosis.report.steps import Data
 from provenance._diagnosis.report.tasks import Tasks
-from provenance._diagnosis.rows.sheet import spread_over
 from provenance._diagnosis.workbench.cells import table, unread_table
 from provenance._diagnosis.workbench.changes import baseline_changes
-from provenance._diagnosis.workbench.degrees import Graded
+from provenance._diagnosis.workbench.choosing import Choice
 from provenance._diagnosis.workbench.frames import Frame
 from provenance._diagnosis.workbench.histograms import histograms
-from provenance._diagnosis.workbench.paths import path
+from provenance._diagnosis.workbench.paths import End, path
 from provenance._diagnosis.workbench.strand import Selection, Strand, has_bit
 from provenance._graph import MARK, Check, Graph, Ref, Segment
 from provenance._graph.rowmaps import Flags, Rows
@@ -43,7 +41,7 @@ def tasks_and_workbench(
     graph: Graph, segments: Sequence[Segment], checks: Sequence[Check], cases: Sequence[Case], told: Sequence[Told]
 ) -> Data:
     """The report's `tasks` and `workbench`. `told` has the report's findings, in order."""
-    marks = {label.target: graph.wrong(segment.id, label)[0] for segment, label in checks if label.by == MARK}
+    marks = {label.target: np.flatnonzero(graph.wrong(s.id, label)[0]) for s, label in checks if label.by == MARK}
     leading = [each.cause.clues.case for each in told]
     ranked = sorted(dict.fromkeys([*leading, *cases]), key=lambda case: not _is_of_marks(case, checks))
     found: Data = {"tasks": []}
@@ -63,11 +61,11 @@ def _is_of_marks(case: Case, checks: Sequence[Check]) -> bool:
 
 
 class _Page:
-    def __init__(self, tasks: Tasks, cases: Sequence[Case], told: Sequence[Told], marks: Mapping[Ref, Flags]) -> None:
+    def __init__(self, tasks: Tasks, cases: Sequence[Case], told: Sequence[Told], marks: Mapping[Ref, Rows]) -> None:
         self._tasks, self._cases, self._told, self._marks = tasks, cases, told, marks
         self._share = 1 / max(len(tasks.shown), 1)
-        self._rows = int(np.clip(_ROWS * self._share, _FEWEST_ROWS, _MOST_ROWS))
-        self._units = {case: self._chosen_units(case) for case in cases}
+        size = int(np.clip(_ROWS * self._share, _FEWEST_ROWS, _MOST_ROWS))
+        self._choice = Choice(cases, [each.cause for each in told], tasks.graded, size)
 
     def data(self) -> Data:
         frames = {frame: self._frame(frame) for frame in self._tasks.shown}
@@ -80,12 +78,13 @@ class _Page:
         for case in self._cases:
             own = {number: each for number, (owner, each) in enumerate(selections) if owner is case and each}
             parts = [part for frame, rows in shown.items() for part in frame.split(rows)]
-            strand = Strand(case, self._units[case], [part for part in parts if part[0] in case.routes.pairs])
+            parts = [*(part for part in parts if part[0] in case.routes.pairs), *self._choice.dropped_in(case)]
+            strand = Strand(case, self._choice.units[case], parts)
             related = strand.related(list(own.values()))
             for frame, rows in shown.items():
                 start = starts[frame]
                 for ref, part in frame.split(rows):
-                    if ref in related:
+                    if ref in case.routes.pairs:
                         bits = related[ref][np.searchsorted(strand.rows[ref], part)]
                         lit[list(own), start : start + len(part)] = np.unpackbits(bits, axis=1, count=len(own)).T
                     start += len(part)
@@ -104,33 +103,14 @@ class _Page:
             "changes": baseline_changes(self._cases),
         }
 
-    def _chosen_units(self, case: Case) -> Flags:
-        """The same checked rows stand behind every table, so that a row can be recognised along the flow."""
-        wrong = case.sample.wrong
-        chosen = np.zeros(len(wrong), dtype=bool)
-
-        def add(units: Rows, least: int) -> None:
-            if np.count_nonzero(chosen[units]) < least:
-                chosen[_spread(units, least)] = True
-
-        for _, cause in self._told:
-            if cause.clues.case is case:
-                add(np.flatnonzero(cause.candidate.reached[: len(wrong)] & wrong), max(self._rows // 10, 1))
-        add(np.flatnonzero(wrong), self._rows // 3)
-        add(np.flatnonzero(~wrong), self._rows - int(chosen.sum()))
-        for graded in self._tasks.graded.values():
-            if graded.case is case:
-                for side in (graded.is_wrong, ~graded.is_wrong):
-                    add(distinct(graded.pairs.units[side]), self._rows // 4)
-        return chosen
-
     def _frame(self, frame: Frame) -> Data:
         graded = self._tasks.graded.get(frame)
-        marked = marked_rows(frame, self._marks)
+        marked, dropped = frame.joined(self._marks.items()), self._choice.dropped_from(frame)
         charts = histograms(graded, max(int(_HISTOGRAMS * self._share), 2))[:24] if graded else []
         first = [*(name for each in self._told for name in each.finding["predicate"]["columns"])]
         first += [*(graded.case.symptom.columns if graded else ()), *(chart["column"] for chart in charts[:4])]
-        cells = unread_table(frame) if self._tasks.is_large and not graded else self._table(frame, marked, first)
+        is_worth_reading = graded or len(dropped) or not self._tasks.is_large
+        cells = self._table(frame, marked, first) if is_worth_reading else unread_table(frame)
         rows = np.array(cells["positions"], dtype=np.int64)
         degrees = graded.at(rows) if graded else np.full(len(rows), np.nan)
         return cells | {
@@ -140,51 +120,48 @@ class _Page:
             "rows": frame.rows,
             "parts": len(frame.parts),
             "check": graded and graded.case.symptom.checks[0],
+            "complete": graded and graded.case.symptom.complete,
             "degrees": [None if np.isnan(degree) else float(f"{degree:.3g}") for degree in degrees],
             "marked": np.intersect1d(rows, marked).tolist(),
             "marks": len(marked),
+            "dropped": np.intersect1d(rows, dropped).tolist(),
             "telling": list(dict.fromkeys(first)),
             "histograms": charts,
         }
 
     def _table(self, frame: Frame, marked: Rows, first: list[str]) -> Data:
         """With fewer rows, until it fits the frame's share of the page."""
-        most = self._rows
+        most = self._choice.size
         while True:
-            rows = self._shown_rows(frame, self._tasks.graded.get(frame), marked, most)
+            rows = self._choice.rows(frame, marked, most)
             cells = table(frame, rows, first)
             excess = len(json.dumps(cells)) / (_CELL_BYTES * self._share)
             if excess <= 1 or most <= 2:
                 return cells
             most = max(int(min(most, len(rows)) / excess) - 1, 2)
 
-    def _shown_rows(self, frame: Frame, graded: Graded | None, marked: Rows, most: int) -> Rows:
-        if graded is None or frame.rows <= most:
-            return spread_over(frame.rows, most)
-        rows = distinct(graded.pairs.rows[self._units[graded.case][graded.pairs.units]])
-        is_failing = graded.at(rows) > 0
-        failing = _spread(rows[is_failing], max(most // 2, most - count(~is_failing)))
-        others = _spread(rows[~is_failing], most - len(failing))
-        return distinct(np.concatenate([marked[: most // 2], failing, others]))
-
     def _paths(self, strand: Strand, related: dict[Ref, Rows], numbers: list[int]) -> list[Data]:
-        """One for each of the check's findings or, if none has a wrong row to show, for any wrong row."""
+        """One for each of the check's findings or, if none has a row to show, for any wrong row."""
         case, paths = strand.case, []
-        failing = self._units[case] & case.sample.wrong
+        failing = self._choice.units[case] & case.sample.wrong
         for number, (finding, cause) in enumerate(self._told[:_MOST_PATHS]):
-            if cause.clues.case is case and (units := failing & cause.candidate.reached[: len(failing)]).any():
-                preferred = partial(_lit, related, numbers.index(number) if number in numbers else None)
-                columns = [*finding["predicate"]["columns"], *case.symptom.columns]
-                found = path(strand, int(units.argmax()), preferred, columns, cause.clues.suspect.ref)
-                paths.append(found | {"finding": number + 1})
+            if cause.clues.case is not case:
+                continue
+            preferred = partial(_lit, related, numbers.index(number) if number in numbers else None)
+            if dropped := self._choice.dropped[number]:
+                rows = dropped.ancestors[dropped.source].rows
+                is_lit = preferred(dropped.source)[np.searchsorted(strand.rows[dropped.source], rows)]
+                end = End(dropped.source, int(rows[is_lit.argmax()]), dropped.by)
+            elif (units := failing & cause.candidate.reached[: len(failing)]).any():
+                end = End.of(case, int(units.argmax()))
+            else:
+                continue
+            columns = [*finding["predicate"]["columns"], *case.symptom.columns]
+            paths.append(path(strand, end, preferred, columns, cause.clues.suspect.ref) | {"finding": number + 1})
         if not paths and failing.any():
-            paths.append(path(strand, int(failing.argmax()), partial(_lit, related, None), case.symptom.columns, None))
+            end = End.of(case, int(failing.argmax()))
+            paths.append(path(strand, end, partial(_lit, related, None), case.symptom.columns, None))
         return paths
-
-
-def marked_rows(frame: Frame, marks: Mapping[Ref, Flags]) -> Rows:
-    parts = zip(frame.parts, frame.starts, strict=False)
-    return np.concatenate([np.arange(0), *(np.flatnonzero(marks[ref]) + start for ref, start in parts if ref in marks)])
 
 
 def _selection(cause: Cause) -> Selection | None:
@@ -195,8 +172,3 @@ def _selection(cause: Cause) -> Selection | None:
 
 def _lit(related: dict[Ref, Rows], number: int | None, ref: Ref) -> Flags:
     return np.zeros(len(related[ref]), dtype=bool) if number is None else has_bit(related[ref], number)
-
-
-def _spread(positions: Rows, most: int) -> Rows:
-    chosen: Rows = positions[spread_over(len(positions), max(most, 0))]
-    return chosen

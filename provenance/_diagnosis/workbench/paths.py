@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from provenance._diagnosis.baseline.pairing import read_names
+from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.steps import Data
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._diagnosis.workbench.cells import cell_text, column_cells
@@ -19,21 +20,33 @@ from provenance._graph.rowmaps import Flags
 _MOST_STEPS, _MOST_VALUES, _LONGEST_STATEMENT = 60, 12, 400
 
 
+class End(NamedTuple):
+    """Where a path ends: at a checked row, or at one that the next step dropped."""
+
+    ref: Ref
+    row: int
+    dropped_by: Ref | None = None
+
+    @classmethod
+    def of(cls, case: Case, unit: int) -> End:
+        starts = ((frame.ref, case.pairs(frame.ref)) for frame in case.symptom.frames)
+        return next(cls(ref, int(pairs.rows[pairs.units == unit][0])) for ref, pairs in starts if unit in pairs.units)
+
+
 class _Stop(NamedTuple):
     place: int  # in the strand
     notes: list[str]
 
 
 def path(
-    strand: Strand, unit: int, preferred: Callable[[Ref], Flags], columns: Collection[str], blamed: Ref | None
+    strand: Strand, end: End, preferred: Callable[[Ref], Flags], columns: Collection[str], blamed: Ref | None
 ) -> Data:
     """Through a group it follows one member: a `preferred` one, if there is any. `columns` are shown at every step."""
-    graph, stops = strand.case.graph, _stops(strand, unit, preferred)
-    checked = next(iter(stops))
+    graph, stops = strand.case.graph, _stops(strand, end, preferred)
 
     def importance(ref: Ref) -> int:
         step = graph.step(ref)
-        if ref in (blamed, checked):
+        if ref in (blamed, end.ref):
             return 3
         if not graph.parents(ref) or stops[ref].notes:
             return 2
@@ -44,19 +57,25 @@ def path(
     refs = [ref for ref in strand.ties if ref in stops and importance(ref) >= 0]
     kept = set(sorted(refs, key=lambda ref: -importance(ref))[:_MOST_STEPS])
     steps = [
-        _entry(graph, ref, int(strand.rows[ref][stops[ref].place]), columns, is_whole=ref == checked)
+        _entry(graph, ref, int(strand.rows[ref][stops[ref].place]), columns, is_whole=ref == end.ref)
         | {"notes": stops[ref].notes, "blamed": ref == blamed}
         for ref in refs
         if ref in kept
     ]
-    return {"check": strand.case.symptom.checks[0], "steps": steps, "steps_left_out": len(refs) - len(kept)}
+    if end.dropped_by:
+        notes = ["The row is dropped here."]
+        steps.append(_place(graph, end.dropped_by) | {"values": [], "notes": notes, "blamed": end.dropped_by == blamed})
+    return {
+        "is_dropped": bool(end.dropped_by),
+        "check": strand.case.symptom.checks[0],
+        "steps": steps,
+        "steps_left_out": len(refs) - len(kept),
+    }
 
 
-def _stops(strand: Strand, unit: int, preferred: Callable[[Ref], Flags]) -> dict[Ref, _Stop]:
-    case, graph = strand.case, strand.case.graph
-    starts = ((frame.ref, case.pairs(frame.ref)) for frame in case.symptom.frames)
-    start, pairs = next((ref, pairs) for ref, pairs in starts if unit in pairs.units)
-    stops = {start: _Stop(int(np.searchsorted(strand.rows[start], pairs.rows[pairs.units == unit][0])), [])}
+def _stops(strand: Strand, end: End, preferred: Callable[[Ref], Flags]) -> dict[Ref, _Stop]:
+    graph = strand.case.graph
+    stops = {end.ref: _Stop(int(np.searchsorted(strand.rows[end.ref], end.row)), [])}
     for ref, ties in reversed(strand.ties.items()):
         if ref not in stops:
             continue
@@ -90,15 +109,18 @@ def _entry(graph: Graph, ref: Ref, row: int, columns: Collection[str], *, is_who
         if (old := _old_value(sheet, name)) and old[0] != value["value"]:
             value["was"] = old[0]
         values.append(value)
+    source = source_name(step) if is_source else None
+    return _place(graph, ref) | {"source": source, "row": row + step.offset, "values": values}
+
+
+def _place(graph: Graph, ref: Ref) -> Data:
+    step = graph.step(ref)
     return {
         "task": graph.task(ref),
-        "operation": "check" if step.operation == "view" else step.operation,
+        "operation": "" if step.operation == "view" else step.operation,
         "file": step.site.file,
         "line": step.site.line,
         "text": step.site.text[:_LONGEST_STATEMENT],
-        "source": source_name(step) if is_source else None,
-        "row": row + step.offset,
-        "values": values,
     }
 
 

@@ -21,7 +21,7 @@ export async function ask(request, doing) {
     }
     say(answer.error ?? REFUSALS[response.status] ?? `The server failed, with status ${response.status}.`, 10);
   } catch {
-    say("The server can't be reached.", 10);
+    say("The server gave no answer. Reload to see what it stored.", 10);
   } finally {
     isAsking = false;
   }

@@ -32,6 +32,7 @@ export class RowTable {
       place,
       degree: degrees.get(position) ?? null,
       isMarked: shown.marked.includes(position),
+      isDropped: frame.dropped.includes(position) && degrees.get(position) === null,
       isLit: lit.has(position),
     }));
     const columns = this.#columns();
@@ -63,7 +64,7 @@ export class RowTable {
     }
     return [
       shown.matches == null ? sample : `Found ${number(shown.matches)} of the ${all}${cut}.`,
-      shown === frame && frame.check && `Those that lead to “${frame.check}” failing come first.`,
+      shown === frame && frame.check && `Failing rows come first, by the check “${frame.check}”.`,
       shown === frame && chosen.explanation && `${rows.filter((row) => row.isLit).length} highlighted.`,
       shown.columns_left_out && `${counted(shown.columns_left_out, "column")} left out or not stored.`,
     ];
@@ -73,7 +74,8 @@ export class RowTable {
     const { name, direction } = this.#order;
     const column = this.#shown.columns.find((each) => each.name === name);
     if (!column) {
-      const urgency = (row) => 4 * row.isMarked + 2 * (row.degree > 0) + row.isLit + (row.degree ?? -0.5) / 2;
+      const urgency = (row) =>
+        4 * row.isMarked + 2 * (row.degree > 0 || row.isDropped) + row.isLit + (row.degree ?? -0.5) / 2;
       return rows.sort((a, b) => direction * (urgency(b) - urgency(a)));
     }
     const asNumber = (text) => Number(text.replace("inf", "Infinity"));
@@ -106,7 +108,13 @@ export class RowTable {
     const cell = (column) =>
       h("td", { class: column.kind === "number" && "numeric" }, nullable(column.cells[row.place]));
     const attributes = { class: row.isLit && "lit", title: `Row ${row.position}` };
-    return h("tr", attributes, marksUrl && h("td", {}, this.#control(row)), verdict(row), columns.map(cell));
+    return h(
+      "tr",
+      attributes,
+      marksUrl && h("td", {}, this.#control(row)),
+      verdict(row, this.#frame.complete),
+      columns.map(cell),
+    );
   }
 
   #control({ position, isMarked }) {
@@ -134,7 +142,11 @@ export class RowTable {
       this.#frame.columns.map((column) => h("option", {}, column.name)),
     ];
     this.#wrongColumn = h("select", {}, options);
-    const hint = h("span", { class: "quiet" }, "Tick a few wrong rows: five or more tell the most.");
+    const hint = h(
+      "span",
+      { class: "quiet" },
+      "Tick the wrong rows. More rows, and the column, make the answer surer.",
+    );
     return h(
       "p",
       { class: "actions" },
@@ -159,7 +171,7 @@ export class RowTable {
     if (!searchable.length) return null;
     const options = searchable.map((column) => h("option", {}, column.name));
     const column = h("select", { "aria-label": "Column to search" }, options);
-    const value = h("input", { type: "search", "aria-label": "Value to find", placeholder: "a value, or null" });
+    const value = h("input", { type: "search", "aria-label": "Value to find", placeholder: "a value, null, >5 or <5" });
     const onsubmit = async (event) => {
       event.preventDefault();
       const request = {
@@ -172,13 +184,14 @@ export class RowTable {
       this.draw();
     };
     const label = h("span", { class: "quiet" }, "Among all rows, find");
-    return h("form", { class: "actions", onsubmit }, label, column, "=", value, h("button", {}, "Find"));
+    return h("form", { class: "actions", onsubmit }, label, column, value, h("button", {}, "Find"));
   }
 }
 
-function verdict({ degree, isMarked }) {
+function verdict({ degree, isMarked, isDropped }, isComplete) {
   if (isMarked) return h("td", { class: "bad" }, "● marked");
-  if (degree === null) return h("td", { class: "quiet", title: "Not known" }, "–");
+  if (isDropped) return h("td", { class: "bad", title: "It leads to a row whose loss is blamed" }, "○ lost later");
+  if (degree === null || (degree === 0 && !isComplete)) return h("td", { class: "quiet", title: "Not known" }, "–");
   if (degree === 0) return h("td", { class: "quiet" }, "no");
   return h(
     "td",

@@ -33,8 +33,11 @@ function drawTask() {
 
 function stepsPart(task) {
   if (!task.steps.length) return part("Steps", "No pandas step was captured in this task.");
-  const rows = task.steps.map((step) => {
-    const lines = step.text.split("\n").map((line) => h("div", {}, h("code", {}, line)));
+  const rows = task.steps.map((step, place) => {
+    const isRepeat = !step.blamed && step.text === task.steps[place - 1]?.text; // a chain of calls is one statement
+    const lines = (isRepeat ? "(the same statement)" : step.text)
+      .split("\n")
+      .map((line) => h("div", {}, h("code", {}, line)));
     return h(
       "tr",
       { class: step.blamed && "blamed" },
