@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+import warnings
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -103,8 +104,10 @@ def feed_check(
         )
 
     about = "The feed's files for the run's window have come, whole."
-    partitioned: dict[str, Any] = {"partitions_def": partitions} if (partitions := _time_partitions(asset)) else {}
-    return dg.asset_check(asset=_key(asset), name=_CHECK, description=about, blocking=blocking, **partitioned)(check)
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # of checks that have partitions
+        return dg.asset_check(
+            asset=_key(asset), name=_CHECK, description=about, blocking=blocking, partitions_def=_time_partitions(asset)
+        )(check)
 
 
 def _look(config: str | os.PathLike[str], feed: str | None, store: Any, instance: dg.DagsterInstance) -> Look:

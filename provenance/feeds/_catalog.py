@@ -79,7 +79,7 @@ class Catalog:
         sightings = events[events.event.isin(SIGHTINGS)]
         facts = sightings.groupby(["event", "md5", "stamp", "file"], dropna=False, sort=False).ngroup()
         repeats = facts == facts.groupby([sightings.location, sightings.path], sort=False).shift()
-        others = events[~events.event.isin(SIGHTINGS)].drop(columns="recorded").duplicated()
+        others = events[events.stamp.isna()].drop(columns="recorded").duplicated()  # such as a log's, recorded twice
         return events.drop([*repeats.index[repeats], *others.index[others]]).reset_index(drop=True)
 
     def merge_batches(self) -> None:

@@ -19,7 +19,7 @@ HISTORY = 56 * DAY
 _ENOUGH = 21 * DAY
 _MOST_WINDOWS = 1_000_000
 CATCH_UP = 2 * DAY  # how long after a hole a spike can still make up for it
-_MADE_UP = 0.6  # of the missing bytes; the usual amounts on both sides are only estimates
+MADE_UP = 0.6  # of the missing bytes; the usual amounts on both sides are only estimates
 
 
 def control_chart(
@@ -159,7 +159,7 @@ def _mark_made_up(chart: pd.DataFrame) -> None:
             spikes.append(row)
             missing = sum(hole.usual_bytes - hole.bytes for hole in holes)
             surplus = sum(spike.bytes - spike.usual_bytes for spike in spikes)
-            if _MADE_UP * missing <= surplus <= 3 * missing:
+            if MADE_UP * missing <= surplus <= 3 * missing:
                 for rows, words in (
                     (holes, f" Made up for at {on_the_clock(spikes[0].start)}."),
                     (spikes, f" It makes up for the hole at {on_the_clock(holes[0].start)}."),

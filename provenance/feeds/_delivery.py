@@ -44,12 +44,14 @@ def judge(
         causes = [f"Still being written: {some_of(writing)}."] if writing else []
         least, which = 1 if min_files is None else min_files, f"named {pattern}"
     else:
-        files = held.arrived_in(since, until)
-        causes, remarks, is_judged = _by_the_chart(held, since, until)
-        least = int(not is_judged) if min_files is None else min_files
+        files = held.delivered_in(since, until)
+        causes, remarks, needs_a_file = _by_the_chart(held, since, until)
+        least = int(needs_a_file) if min_files is None else min_files
         which = f"from {on_the_clock(since)} to {on_the_clock(until)}"
     if len(files) < least and not causes:
         causes = [f"{counted(len(files), 'file')} {which} arrived, of at least {least:,}."]
+        if pattern is None and len(held.arrived_in(since, until)) > len(files):
+            causes.append("Earlier files came again. If the sender reuses names, set rules.one_to_one = false.")
     causes = scan.problems[:1] if scan.unreachable else [*causes, *_faults(held, files)]
     remarks += [] if scan.unreachable else scan.problems[:_SHOWN]
     paths = files.path.dropna().tolist()
@@ -57,7 +59,7 @@ def judge(
 
 
 def _by_the_chart(held: Holdings, since: pd.Timestamp, until: pd.Timestamp) -> tuple[list[str], list[str], bool]:
-    """Causes, remarks, and whether there were bounds to judge by."""
+    """Causes, remarks, and whether the period needs a file though the chart shows no hole."""
     settled = held.now - held.settings.settle
     if settled < until:
         return [f"Its files can come until {on_the_clock(until)}, and must then settle."], [], False
@@ -71,7 +73,8 @@ def _by_the_chart(held: Holdings, since: pd.Timestamp, until: pd.Timestamp) -> t
         return [f"{on_the_clock(row.start)}: {row.note}" for row in rows[:_SHOWN].itertuples()] + more
 
     others = chart[chart.alert.notna()].drop(holes.index)
-    return told(holes), [*told(others), *caveats], bool(chart.usual_files.notna().any())
+    needs_a_file = chart.usual_files.isna().all() or ((chart.files_low > 0) & ~chart.made_up).any()
+    return told(holes), [*told(others), *caveats], bool(needs_a_file)
 
 
 def _faults(held: Holdings, files: pd.DataFrame) -> list[str]:

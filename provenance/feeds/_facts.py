@@ -123,11 +123,11 @@ class _AsRead:
 
     @cached_property
     def _charted_until(self) -> pd.Timestamp:
-        """No later than the catalog is known to be complete, or hours that nobody has scanned would show as gaps."""
+        """Just past the run's files, but not past the last scan: hours that nobody has looked at would seem gaps."""
         awaited = [pd.Timestamp(self.delivery.until)] if self.delivery else []
-        known = [*self._held.arrivals["at"].tail(1), *awaited]
+        known = [*self._held.arrivals.recorded.nlargest(1), *awaited]
         about = [*self._sources.last_arrived.nlargest(1), *awaited] or [self._ended]
-        return min(max(about) + 6 * self.known.settings.window, max(known, default=self._ended), self._ended)
+        return min(max(about) + self.known.settings.window, max(known, default=self._ended), self._ended)
 
     @cached_property
     def _chart(self) -> pd.DataFrame:

@@ -76,8 +76,8 @@ class Feed:
 
     @paused()
     def files(self, since: Any = None, until: Any = None) -> pd.DataFrame:
-        """One row for each catalogued file that arrived in the period, oldest first."""
-        return self._held().arrived_in(*self._period(since, until))[_checking.FILE_COLUMNS].reset_index(drop=True)
+        """One row for each catalogued file that first arrived in the period, oldest first."""
+        return self._held().delivered_in(*self._period(since, until))[_checking.FILE_COLUMNS].reset_index(drop=True)
 
     @paused()
     def check(self, since: Any = None, until: Any = None) -> Check:

@@ -13,7 +13,7 @@ from provenance.feeds import _chart, _clock
 from provenance.feeds._catalog import LIFE_CYCLE, PLACEMENTS, SIGHTINGS
 from provenance.feeds._settings import Settings
 
-PHASES = ("new", "in_process", "archive")
+PHASES = ("new", "in_process", "archive", "retired")
 _FEWEST_PEERS = 5
 _REACH = 3.5  # interquartile ranges
 
@@ -77,16 +77,23 @@ class Holdings:
 
     def chart(self, since: pd.Timestamp, until: pd.Timestamp) -> pd.DataFrame:
         arrived, sizes = pd.DatetimeIndex(self.arrivals["at"]), self.arrivals["size"].to_numpy(dtype=float)
-        return _chart.draw(arrived, sizes, since.tz_convert(self.settings.timezone), until, self.settings.window)
+        chart = _chart.draw(arrived, sizes, since.tz_convert(self.settings.timezone), until, self.settings.window)
+        for hole in chart[(chart.alert == "short") & ~chart.made_up].itertuples():
+            mended = self.delivered_in(hole.start, hole.start + self.settings.window)["size"].sum() - hole.bytes
+            if not self.settings.reuses_names and mended >= _chart.MADE_UP * (hole.usual_bytes - hole.bytes) > 0:
+                chart.loc[hole.Index, ["made_up", "note"]] = True, f"{hole.note} They were sent again."
+        return chart
+
+    def delivered_in(self, since: pd.Timestamp | None, until: pd.Timestamp | None) -> pd.DataFrame:
+        """A file that was sent again stays with the period of its first arrival, or two runs would process it."""
+        if self.settings.reuses_names:
+            return self.arrived_in(since, until)
+        return self.files[_is_within(self.files.arrived, since, until)]
 
     def arrived_in(self, since: pd.Timestamp | None, until: pd.Timestamp | None) -> pd.DataFrame:
         """The files that arrived, or arrived again, from `since` and before `until`."""
-
-        def is_within(times: pd.Series) -> Any:
-            return (times.notna() if since is None else times >= since) & (until is None or times < until)
-
-        again = self.files.index.isin(self.arrivals.number[is_within(self.arrivals["at"])])
-        return self.files[is_within(self.files.arrived) | again]
+        again = self.files.index.isin(self.arrivals.number[_is_within(self.arrivals["at"], since, until)])
+        return self.files[_is_within(self.files.arrived, since, until) | again]
 
     @cached_property
     def _contents(self) -> pd.DataFrame:
@@ -111,8 +118,13 @@ class Holdings:
     def _phases(self, files: pd.DataFrame) -> Any:
         age, goals = self.now - files.arrived, self.settings.goals
         begun = (age >= goals["in_process_after"]) | (files.consumed > 0)
-        by_age = np.select([age >= goals["archive_after"], begun], ["archive", "in_process"], "new")
+        is_over = age >= (goals["retire_after"] or pd.Timedelta.max)
+        by_age = np.select([is_over, age >= goals["archive_after"], begun], ["retired", "archive", "in_process"], "new")
         return np.where(files.status.isin(PHASES), files.status, by_age)
+
+
+def _is_within(times: pd.Series, since: pd.Timestamp | None, until: pd.Timestamp | None) -> pd.Series:
+    return (times.notna() if since is None else times >= since) & (until is None or times < until)
 
 
 def _against_peers(arrivals: pd.DataFrame, where: tzinfo) -> pd.DataFrame:

@@ -76,6 +76,7 @@ class Location:
                 raise NotADirectoryError("it is a file, and a folder is needed")
             # Left to itself, the walk passes over a folder that it may not read, as if its files were gone.
             found = system.find(root, detail=True, **({"on_error": "raise"} if self.is_local else {}))
+            found |= {path: system.info(path) for path in found if found[path].get("islink") and system.isfile(path)}
             files = {path: info for path, info in found.items() if info["type"] == "file" and not path.endswith("/")}
             return {path.removeprefix(root).lstrip("/"): self._entry(path, info) for path, info in files.items()}
 

@@ -73,7 +73,7 @@ def plan(held: Holdings, catalog: Catalog, down: Collection[str], *, remove: boo
 
 
 def _jobs(held: Holdings, down: Collection[str]) -> Iterator[Job]:
-    settings, files = held.settings, held.files
+    settings, files = held.settings, held.files[held.files.phase != "retired"]
     copies: defaultdict[int, list[Any]] = defaultdict(list)
     for copy in held.copies[["number", "location", "path", "md5", "stamp"]].astype(object).itertuples(index=False):
         copies[copy.number].append(copy)

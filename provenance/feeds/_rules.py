@@ -19,7 +19,7 @@ _RARE = 0.02
 
 
 def archived(held: Holdings, volumes: int, within: pd.Timedelta) -> pd.Series:
-    files, archives = held.files, held.settings.archives
+    files, archives = held.files[held.files.phase != "retired"], held.settings.archives
 
     def on_volumes(copies: pd.DataFrame) -> pd.Series:
         return copies.location.map(archives).groupby(copies.number).nunique().reindex(files.index, fill_value=0)

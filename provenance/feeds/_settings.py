@@ -55,6 +55,11 @@ class Settings:
     goals: dict[str, Any]
 
     @property
+    def reuses_names(self) -> bool:
+        """Whether a file that arrives under a known id is a new delivery, and not the old one sent again."""
+        return "one_to_one" not in self.rules
+
+    @property
     def archives(self) -> dict[str, str]:
         """The volume of each location that is an archive."""
         return {name: place.volume for name, place in self.locations.items() if place.volume}
@@ -96,6 +101,12 @@ def parse(name: str, table: Mapping[str, Any], base: Path) -> Settings:
     rules = {rule: parameters for rule, parameters in given["rules"].items() if parameters is not None}
     if unknown := [key for key in rules.get("replicated", {}).get("at", ()) if key not in locations]:
         raise InputError(f"{name}.rules.replicated.at: {unknown_name('location', unknown[0], locations)}")
+    wanted, volumes = (
+        rules.get("archived", {}).get("volumes", 0),
+        {other["volume"] for other in others.values()} - {None},
+    )
+    if wanted > len(volumes):
+        raise InputError(f"{name}.rules.archived asks for {wanted} volumes, and the locations have {len(volumes)}.")
     names = [*rules, *(rule.name for rule in given["own_rules"])]
     if repeated := [each for each in names if names.count(each) > 1]:
         raise InputError(f"{name} has two rules named {repeated[0]!r}.")
@@ -213,6 +224,7 @@ _GOALS = {
     "volumes": (_checked(lambda value: type(value) is int and value > 0, "a whole number above 0"), 2),
     "in_process_after": (duration, "1d"),
     "archive_after": (duration, "7d"),
+    "retire_after": (duration, None),
 }
 _FEED: dict[str, tuple[Parser, Any]] = _PLACE | {
     "pattern": (_text, "*"),
