@@ -117,6 +117,8 @@ def _status(checks: list[Check], segments: list[Segment], findings: list[Data], 
     crashed = next((segment for segment in segments if segment.error), None)
     if not failed and crashed:
         return "incomplete", f"Task {crashed.attempt.task} ended with {crashed.error}, and no check marked any rows."
+    if not failed and (unseen := next((s for s in segments if any(gap.failed for gap in s.gaps)), None)):
+        return "incomplete", f"A check failed in task {unseen.attempt.task}, and marked no rows."
     if has_blanks and failed:
         return "incomplete", f"{opening}, and part of the lineage is missing, so the cause may lie out of sight."
     if has_blanks:

@@ -180,6 +180,7 @@ class Gap:
     kind: Literal["step", "untraced", "lost"] = "step"  # or a whole task ran out of sight, or saved nothing here
     upstream: tuple[str, ...] = ()  # such a task's neighbours, as the orchestrator declares them
     downstream: tuple[str, ...] = ()
+    failed: bool = False  # a check failed here, and left no label
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,9 +44,9 @@ def _record(recorder: Recorder, validator: Any, configurations: list[Any], resul
     for name, result in zip(numbered(_name(result.expectation_config) for result in ordered), ordered, strict=True):
         if not isinstance(frame, pd.DataFrame):
             if not result.success:
-                recorder.note_gap(f"{name} failed on data outside pandas, so its rows are unknown.")
+                recorder.note_gap(f"{name} failed on data outside pandas, so its rows are unknown.", failed=True)
         elif _raised(result):
-            recorder.note_gap(f"{name} raised an error, so it says nothing about the rows.")
+            recorder.note_gap(f"{name} raised an error, so it says nothing about the rows.", failed=True)
         else:
             with recorder.paused(), quietly():
                 outcome = _outcome(name, frame, result)

@@ -35,8 +35,8 @@ class Recorder(Protocol):
     def same_rows(self, result: pd.DataFrame | pd.Series, original: pd.DataFrame | pd.Series) -> None:
         """`result` was made while paused, and has the rows of `original` in order. Columns may have changed."""
 
-    def note_gap(self, reason: str) -> None:
-        """Say in the report that something couldn't be seen, such as the rows of a check that itself raised."""
+    def note_gap(self, reason: str, *, failed: bool = False) -> None:
+        """Say in the report that something couldn't be seen, such as the rows of a check that `failed`."""
 
     def paused(self) -> AbstractContextManager[None]:
         """No pandas call is traced inside."""

@@ -96,7 +96,7 @@ def _record_failure(
         if (rule := _rule(failure)) in failed:
             continue
         if _broke(failure):
-            recorder.note_gap(f"{_name(schema, rule)} raised an error, so it says nothing about the rows.")
+            recorder.note_gap(f"{_name(schema, rule)} raised an error, so it says nothing about the rows.", failed=True)
         else:
             failed[rule] = None
     for rule, rows in failed.items():

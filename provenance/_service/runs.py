@@ -117,7 +117,7 @@ def _status(store: Store, pipeline: str, run: Run) -> str:
     checks = current_checks(Graph(store), run.segments)
     if any(check.label.failed for check in checks):
         return "failed"
-    if any(segment.error for segment in current_segments(run.segments)):
+    if any(s.error or any(gap.failed for gap in s.gaps) for s in current_segments(run.segments)):
         return "incomplete"
     return "passed" if checks else "unchecked"
 

@@ -86,7 +86,7 @@ class Managed:
             if frame is not None:
                 self._task.record(Outcome(check, frame, not passed, _BY))
             elif not passed:
-                self._task.note_gap(f"{check} failed, but not on a frame that was captured, so its rows are unknown.")
+                self._task.note_gap(f"{check} failed on no captured frame, so its rows are unknown.", failed=True)
 
     def failed(self, name: str | None = None) -> list[str]:
         """The checks that failed: all of them, or those on the rows of this input or output."""

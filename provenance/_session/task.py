@@ -58,10 +58,10 @@ class Task:
     def paused(self) -> AbstractContextManager[None]:
         return scope.paused()
 
-    def note_gap(self, reason: str) -> None:
+    def note_gap(self, reason: str, *, failed: bool = False) -> None:
         scrubber = self.tracer.scrubber() if "`" in reason else None  # what is between backticks is the user's code
         reason = re.sub("`.*`", lambda code: scrubber.text(code[0]) if scrubber else code[0], without_secrets(reason))
-        self.tracer.note_gap(reason, current_call())
+        self.tracer.note_gap(reason, current_call(), failed=failed)
 
     def source(self, name: str, frame: pd.DataFrame) -> None:
         with self.paused():

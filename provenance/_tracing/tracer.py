@@ -102,8 +102,8 @@ class Tracer:
             self._pool = self._pool or ThreadPoolExecutor(1, "pipeline-xray", initializer=scope.pause_thread)
             return self._pool.submit(work)
 
-    def note_gap(self, reason: str, call: Call | None = None) -> None:
-        gap = Gap(reason, self.sources.site(*call.place) if call else None)
+    def note_gap(self, reason: str, call: Call | None = None, *, failed: bool = False) -> None:
+        gap = Gap(reason, self.sources.site(*call.place) if call else None, failed=failed)
         if gap not in self.gaps and len(self.gaps) < 100:
             self.gaps.append(gap)
 

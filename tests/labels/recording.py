@@ -17,7 +17,7 @@ class Recording:
     def same_rows(self, result, original):
         self.copies.append((result, original))
 
-    def note_gap(self, reason):
+    def note_gap(self, reason, failed=False):
         self.gaps.append(reason)
 
     def paused(self):
