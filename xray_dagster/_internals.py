@@ -20,6 +20,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluation,
     AssetCheckEvaluationTargetMaterializationData,
 )
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 from dagster._core.errors import DagsterUserCodeExecutionError
 from dagster._core.event_api import PartitionKeyFilter
 from dagster._core.events import EngineEventData
@@ -40,6 +41,7 @@ _run_step = execute_plan.core_dagster_event_sequence_for_step  # type: ignore[at
 _load_input = inputs._load_input_with_input_manager
 _compute = execute_step._step_output_error_checked_user_event_sequence
 _store_output = execute_step._store_output
+_resolve_job = UnresolvedAssetJobDefinition.resolve
 _new_result = dg.AssetCheckResult.__new__
 _create_checks = dg.AssetChecksDefinition.create
 _evaluation_event = dg.DagsterEvent.asset_check_evaluation
@@ -126,6 +128,24 @@ def install(observe: Callable[[Step], Observer | None]) -> None:
     vars(inputs).update(_load_input_with_input_manager=load_input)
     vars(execute_step).update(_step_output_error_checked_user_event_sequence=compute, _store_output=store_output)
     dg.AssetCheckResult.__new__ = staticmethod(new_result)  # type: ignore[method-assign]
+    UnresolvedAssetJobDefinition.resolve = _resolve_without_our_step  # type: ignore[method-assign, assignment]
+
+
+def _resolve_without_our_step(job: Any, asset_graph: Any, *args: Any, **kwargs: Any) -> dg.JobDefinition:
+    """Our results come from the assets' own steps. Ours would cost a job a process, and fire its hooks once more.
+
+    Only a job of checks alone needs it, and not for partitions of another kind, whose keys Dagster would fail to parse.
+    """
+    ours = [key for key in asset_graph.asset_check_keys if key.name == CHECK and _watch_of(asset_graph, key)]
+    if ours and not job.selection.resolve(asset_graph):
+        ours = [key for key in ours if asset_graph.get(key).partitions_def not in (None, job.partitions_def)]
+    if ours:
+        job = replace(job, selection=job.selection - dg.AssetSelection.checks(*ours))
+    return _resolve_job(job, asset_graph, *args, **kwargs)
+
+
+def _watch_of(asset_graph: Any, check: dg.AssetCheckKey) -> Watch | None:
+    return DECLARING.get(asset_graph.assets_def_for_key(check).node_def)
 
 
 def _input_name(context: dg.InputContext) -> str:
@@ -152,7 +172,7 @@ class Step:
         op, job = self.context.op_def, self.context.job_def
         if watch := DECLARING.get(op) or OP_JOBS.get(op, {}).get(job.name):
             return watch
-        watches = (self._watch_of(check) for check in self._graph.asset_check_keys if check.name == CHECK)
+        watches = (_watch_of(self._graph, check) for check in self._graph.asset_check_keys if check.name == CHECK)
         keys = job.asset_layer.get_selected_entity_keys_for_node(self.context.node_handle)
         return next((watch for watch in watches if watch and watch.keys & keys), EXPLICIT.get(op))
 
@@ -251,7 +271,7 @@ class Step:
         """An asset of another code location is taken to have it: it is only asked about if it was captured."""
         check, graph = dg.AssetCheckKey(asset, CHECK), self._graph
         if check in graph.asset_check_keys:
-            return self._watch_of(check) is not None
+            return _watch_of(self._graph, check) is not None
         return asset not in graph.executable_asset_keys and asset not in self.assets
 
     @cached_property
@@ -308,9 +328,6 @@ class Step:
     def _graph(self) -> Any:
         """All of the code location's assets and checks, not only the run's."""
         return self.context.job_def.asset_layer.asset_graph.source_asset_graph
-
-    def _watch_of(self, check: dg.AssetCheckKey) -> Watch | None:
-        return DECLARING.get(self._graph.assets_def_for_key(check).node_def)
 
     def _partitions_def(self, asset: dg.AssetKey) -> dg.PartitionsDefinition | None:
         return self._graph.get(asset).partitions_def if self._graph.has(asset) else None

@@ -44,11 +44,11 @@ class Deployment:
         return job.execute_in_process(QUIET, instance=self.instance, raise_on_error=False, **options)
 
     def xray(self, asset, partition=None):
-        """The check's latest result. None if it was planned, and never evaluated."""
+        """The check's latest result. None if there is none."""
         key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), "xray")
         records = self.instance.event_log_storage.get_asset_check_execution_history(key, limit=100)
-        record = next(record for record in records if record.partition == partition)
-        return record.evaluation if record.status.value != "PLANNED" else None
+        evaluated = (record for record in records if record.status.value != "PLANNED")
+        return next((record.evaluation for record in evaluated if record.partition == partition), None)
 
     def verdicts(self, *assets, partition=None):
         return [(result := self.xray(asset, partition)) and result.passed for asset in assets]

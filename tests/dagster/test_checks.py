@@ -102,6 +102,8 @@ def test_a_check_whose_rows_are_unknown_still_fails_ours_and_says_so(deployment)
     assert deployment.verdicts("orders", "rates") == [False, False]
     assert "in\\_the\\_warehouse" in deployment.xray("orders").description
     assert "none to trace" in deployment.xray("orders").description
+    alone = deployment.run(deployment.watch([shop.assets()[0], in_the_warehouse]))
+    assert deployment.report(alone)["status"] == "incomplete"
 
 
 def test_two_assets_with_checks_of_one_name_each_get_their_own_finding(deployment):

@@ -114,7 +114,7 @@ def test_a_job_of_all_checks_passes_no_partition_that_it_did_not_look_at(deploym
     everything = dg.AssetSelection.all_asset_checks()
     for selection, partition, assets in [
         (everything, None, ["rates"]),
-        (everything | dg.AssetSelection.assets("orders"), "monday", ["orders", "rates"]),
+        (everything | dg.AssetSelection.assets("orders"), "monday", ["orders"]),
     ]:
         result = deployment.run(defs, selection, partition)
         assert result.success

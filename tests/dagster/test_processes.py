@@ -39,8 +39,10 @@ def job():
 
 def test_steps_in_their_own_processes_end_with_one_complete_result(deployment, monkeypatch):
     monkeypatch.delenv("XRAY_STORE")
-    with dg.execute_job(dg.reconstructable(job), deployment.instance, QUIET) as result:
+    selected = [dg.AssetKey("priced")]  # as from the UI, which also runs the step that declares our checks
+    with dg.execute_job(dg.reconstructable(job), deployment.instance, QUIET, asset_selection=selected) as result:
         assert not result.success
+        assert result.is_node_success("xray_checks")
     store = deployment.folder / "home" / "storage" / "xray"
     report = provenance.load_report(__name__, result.run_id, store).to_dict()
     assert is_the_join(*(finding for finding in report["findings"] if finding["checks"] == ["rate_is_set"]))

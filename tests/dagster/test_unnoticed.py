@@ -32,11 +32,11 @@ def with_a_crash_and_a_skip():
 
 
 def outcome(result):
-    """All that the user's own steps did."""
+    """All that the run's steps did, but for our results."""
     events = []
     for event in result.all_node_events:
         data = event.event_specific_data
-        if event.step_key.startswith("xray_") or getattr(data, "check_name", None) == "xray":
+        if getattr(data, "check_name", None) == "xray":
             continue
         details = None
         if event.is_step_failure:
