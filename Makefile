@@ -8,7 +8,7 @@ CORE_TESTS := $(addprefix tests/,diagnosis graph labels predicates service sessi
 BIOME := npx --yes @biomejs/biome@2.6.11
 PYTEST_ARGS ?=
 
-.PHONY: help demo airflow dagster test test-older-pandas test-wheel lint format lock
+.PHONY: help demo airflow dagster test test-older-pandas test-wheel test-bounds lint format lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' Makefile
@@ -28,12 +28,11 @@ test: .venv/.ready ## Run the tests
 test-older-pandas: $(OLDER_PANDAS:%=.venv-pandas%/.ready) ## Run the core's tests on each older pandas
 	set -e; for version in $(OLDER_PANDAS); do .venv-pandas$$version/bin/pytest -n 2 --dist loadfile $(CORE_TESTS); done
 
-test-wheel: .venv/.ready ## Install the wheel alone, outside the checkout, and run its demo
-	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	$(UV) build --quiet --out-dir "$$scratch"; \
-	$(UV) venv --quiet --python .venv/bin/python "$$scratch/venv"; \
-	$(UV) pip install --quiet --python "$$scratch/venv" --constraints requirements/dev.txt "$$scratch"/*.whl; \
-	cd "$$scratch"; XRAY_STRICT=1 venv/bin/xray demo --store store > printed; cat printed; grep -q 'dest IN' printed
+test-wheel: .venv/.ready ## Install the wheel outside the checkout, alone and with each extra, and use it
+	tests/release/installs.sh pinned
+
+test-bounds: .venv/.ready ## The same at the lowest declared versions, beside two Airflows, and on NEWEST_PYTHON
+	tests/release/installs.sh bounds
 
 lint: .venv/.ready ## Check style, types and the direction of imports (JavaScript and CSS need npm)
 	.venv/bin/ruff check .

@@ -61,11 +61,11 @@ class DiagnosisOperator(BaseOperator):
         defaults = {"task_id": "xray_gate"} if fail_on_findings else _UNNOTICED
         super().__init__(**(_NOT_INHERITED | defaults | kwargs))
         self.fail_on_findings = fail_on_findings
-        self.use_store(store)
+        self._use_store(store)
         if not fail_on_findings:
             self.as_teardown()
 
-    def use_store(self, store: Location | None) -> None:
+    def _use_store(self, store: Location | None) -> None:
         self.store = str(store) if store else None
         # Everyone who sees the DAG sees this one: it keeps a connection's name, and loses a password or a token.
         self.store_url = self.store and re.sub(r"(?<=://)[^/@]*:[^/]*@|\?.*", "", self.store)

@@ -59,7 +59,7 @@ def watch(dag: DAG, *, store: Location | None = None, mask: Iterable[str] = (), 
     diagnosis = diagnosis or DiagnosisOperator(dag=dag, task_group=dag.task_group, fail_on_findings=False)
     settings.attach(diagnosis)
     for each in (diagnosis, *ours):
-        each.use_store(settings.store)
+        each._use_store(settings.store)
 
     for task in tasks:
         vars(task)["prepare_for_execution"] = partial(prepare_for_execution, task)

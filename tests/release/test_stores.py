@@ -1,0 +1,52 @@
+"""What a release stored opens, whole, in every later one. The archives here are never written again."""
+
+import json
+import shutil
+from io import BytesIO
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import provenance
+from provenance._store import Store, manifest, prune
+from tests.release.shop import contents
+
+
+@pytest.fixture(params=range(1, manifest.FORMAT + 1), ids="format {}".format)
+def expected(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XRAY_KEEP_DAYS", "forever")
+    return json.loads(Path("expected.json").read_text())
+
+
+def test_every_step_label_and_feed_event_reads_as_it_was_written(expected):
+    assert len(expected["contents"]) > 30
+    assert contents(Store("store")) == expected["contents"]
+
+
+def test_every_report_loads_and_renders(expected):
+    for stored in expected["reports"]:
+        report = provenance.load_report(stored["pipeline"], stored["run_id"], "store")
+        assert report.to_dict().items() >= stored.items()
+        for rendering in (str(report), report.to_markdown(), report.to_html()):
+            assert stored["run_id"] in rendering
+
+
+def test_a_run_is_diagnosed_again_against_its_baseline(expected):
+    report = provenance.diagnose("sales", "monday", "store").to_dict()
+    assert report["baseline"]["run_id"] == "sunday"
+    assert report["findings"][0]["predicate"]["text"] == "currency = 'CHF'"
+    checks = provenance.diagnose("sales", "sunday", "store").to_dict()["checks"]
+    assert [check["failed"] for check in checks] == [0, 2]
+
+
+def test_a_new_run_finds_the_writer_of_what_it_reads(expected):
+    with provenance.capture("later", store="store") as run:
+        sources = run.trace(pd.read_csv(BytesIO(Path("priced.csv").read_bytes())))["source"]
+    assert {Path(source).name for source in sources} == {"orders-3.csv", "rates.parquet"}
+
+
+def test_pruning_knows_which_runs_are_needed(expected):
+    assert prune(Store("store"), 0).runs == []
