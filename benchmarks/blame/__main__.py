@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.blame.contests import record, training_runs
-from benchmarks.blame.fitting import Outcome, calibrated, fit, left_out
+from benchmarks.blame.contests import records
+from benchmarks.blame.fitting import Outcome, Record, calibrated, fit, left_out
 from benchmarks.mutations.cache import DEFAULT_FOLDER, Cache
 from benchmarks.mutations.scoring import CONFIDENT, share
 from provenance._diagnosis.blame import model as blame_model
 
 WEIGHTS = Path(blame_model.__file__).with_name("weights.json")
+
+
+def group(record: Record) -> str:
+    if record["check"] != "audit":
+        return {"unnamed": "no column named", "rule": "a rule"}[record["check"]]
+    return "baseline" if record["mode"].endswith("+base") else "no baseline"
 
 
 def summary(outcomes: Sequence[Outcome], model: blame_model.Model) -> str:
@@ -34,16 +40,15 @@ def main() -> None:
 
     measured = args.cache / "contests.json"
     if not args.reuse:
-        measured.write_text(json.dumps([record(each) for each in training_runs(Cache(args.cache, "tuning"))]))
-    records = json.loads(measured.read_text())
-    outcomes = left_out(records)
-    model = calibrated(fit(records), outcomes)
+        measured.write_text(json.dumps(list(records(Cache(args.cache, "tuning")))))
+    contests = json.loads(measured.read_text())
+    outcomes = left_out(contests)
+    model = calibrated(fit(contests), outcomes)
     for name, weight in sorted(model.weights.items(), key=lambda item: -item[1]):
         print(f"{weight:>6.2f}  {name}")
     print("\nEach pipeline under weights fitted on the others:")
-    for title, has_baseline in (("no baseline", False), ("baseline", True)):
-        chosen = [outcome for outcome in outcomes if outcome.record["mode"].endswith("+base") == has_baseline]
-        print(f"{title:<12}{summary(chosen, model)}")
+    for title in ("no baseline", "baseline", "no column named", "a rule"):
+        print(f"{title:<17}{summary([outcome for outcome in outcomes if group(outcome.record) == title], model)}")
     if args.write:
         WEIGHTS.write_text(json.dumps(asdict(model), indent=1) + "\n")
 

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from benchmarks.mutations.cache import Cache, Captured, counts_in
 from benchmarks.mutations.cases import CONTROL
@@ -11,27 +11,54 @@ from provenance._diagnosis.blame.candidates import Lineup
 from provenance._diagnosis.blame.causes import hold_contest
 from provenance._diagnosis.case import Case
 from provenance._diagnosis.report.steps import responsible_task
-from provenance._diagnosis.rows.symptoms import find_symptoms
+from provenance._diagnosis.rows.sheet import Sheet
+from provenance._diagnosis.rows.symptoms import Symptom, find_symptoms
 from provenance._graph import Graph, current_checks
 from provenance._service.runs import read_run
 from provenance._store import Store
 
-
-def training_runs(cache: Cache) -> Iterator[Captured]:
-    """Each fault once with a baseline and once without, and of the two once with all labels."""
-    for case in cache.cases():
-        modes = [["all", "some+base"], ["some", "all+base"]][zlib.crc32(case.name.encode()) % 2]
-        yield from (cache.capture(case, mode) for mode in modes if case.kind != CONTROL and counts_in(case, mode))
+Check = Literal["audit", "unnamed", "rule"]
+_FEWEST = 10  # rows that break a rule
 
 
-def record(captured: Captured, *, hides_columns: bool = False) -> dict[str, Any]:
-    """With `hides_columns`, as if the check didn't say which values are wrong."""
+def records(cache: Cache) -> Iterator[dict[str, Any]]:
+    """Each fault once with a baseline and once without, and of the two once with all labels.
+
+    Real checks are seldom audits. So every fifth fault comes once more with a check that names no column, and each
+    that takes values out of their range comes with a rule on that range.
+    """
+    for case in (case for case in cache.cases() if case.kind != CONTROL):
+        draw = zlib.crc32(case.name.encode())
+        modes = [mode for mode in [["all", "some+base"], ["some", "all+base"]][draw % 2] if counts_in(case, mode)]
+        runs: list[tuple[str, Check]] = [(mode, "audit") for mode in modes]
+        runs += [(modes[0], "unnamed")] * (draw % 5 == 0) + [(mode, "rule") for mode in modes if mode.startswith("all")]
+        yield from filter(None, (record(cache.capture(case, mode), check) for mode, check in runs))
+
+
+def as_rule(graph: Graph, symptom: Symptom) -> Symptom | None:
+    """A check that one column is set, or within the right rows' range, if it catches half of the wrong rows."""
+    [frame] = symptom.frames
+    sheet = Sheet(graph, frame.ref)
+    for name in sheet.readable(symptom.columns) if not frame.wrong.all() else ():
+        column = sheet.coded(name)
+        codes, right = column.codes, column.codes[~frame.wrong]
+        rules = [codes == len(column.distinct)]
+        rules += [codes > right.max(), codes < right.min()] if column.family == "number" else []
+        for broken in rules:
+            if not broken[~frame.wrong].any() and broken.sum() >= max(_FEWEST, frame.wrong.sum() / 2):
+                return Symptom(symptom.checks[:1], [frame._replace(wrong=broken)], [name], complete=True)
+    return None
+
+
+def record(captured: Captured, check: Check) -> dict[str, Any] | None:
     store, truth = Store(captured.store), captured.case
     graph = Graph(store)
     baseline = read_run(store, captured.pipeline, str(captured.baseline)) if captured.baseline else None
     segments = read_run(store, captured.pipeline, captured.run_id).segments
     symptom = find_symptoms(graph, current_checks(graph, segments))[0]
-    symptom = replace(symptom, columns=[]) if hides_columns else symptom
+    symptom = replace(symptom, columns=[]) if check == "unnamed" else symptom
+    if check == "rule" and (symptom := as_rule(graph, symptom)) is None:
+        return None
     lineup = Lineup(Case(graph, (captured.pipeline, captured.run_id), symptom, baseline))
     contest = hold_contest(lineup, lineup.case.units, [])
     candidates = []
@@ -56,7 +83,7 @@ def record(captured: Captured, *, hides_columns: bool = False) -> dict[str, Any]
         "pipeline": truth.pipeline,
         "kind": truth.kind,
         "mode": captured.mode,
-        "hides_columns": hides_columns,
+        "check": check,
         "candidates": candidates,
         "alike": contest.alike.astype(int).tolist() if contest else [],
     }

@@ -14,6 +14,18 @@ Record = dict[str, Any]
 PULL = 0.25  # towards each weight's prior, so that evidence that few cases show keeps a sensible weight
 OTHER_LINE = 0.2  # what it is worth to name the right task and rows, but another statement
 NONE_PRIOR = 8.0
+# These only say what kind of candidate it is, so they may count either way.
+UNSIGNED = {
+    "source",
+    "filter",
+    "drops rows",
+    "join",
+    "write",
+    "aggregate",
+    "never arrived",
+    "every row",
+    "through a window",
+}
 
 
 class Outcome(NamedTuple):
@@ -53,9 +65,6 @@ def fit(records: Sequence[Record]) -> Model:
     bounds = [(None, None) if name in UNSIGNED else bound for name, bound in zip([*names, ""], bounds, strict=True)]
     *weights, none = optimize.minimize(loss, priors, jac=True, bounds=bounds, method="L-BFGS-B").x.round(2).tolist()
     return Model(dict(zip(names, weights, strict=True)), none)
-
-
-UNSIGNED = {"source", "filter", "drops rows", "join", "write", "aggregate", "never arrived", "every row"}
 
 
 def decide(model: Model, record: Record) -> Outcome:

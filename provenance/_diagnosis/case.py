@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from provenance._diagnosis.baseline.pairing import Baseline
+from provenance._diagnosis.flags import count
 from provenance._diagnosis.rows.columns import Columns, Place
 from provenance._diagnosis.rows.losses import find_losses
 from provenance._diagnosis.rows.replay import Replay
@@ -43,6 +44,21 @@ class Case:
         self.units = Units(np.concatenate(kinds).astype(np.int8))
         self.baseline = baseline and Baseline(graph, baseline.run_id, self.order, graph.ancestors(baseline.steps))
         self._views: dict[Ref, View] = {}
+        if symptom.complete and not symptom.columns and not symptom.whole_table:
+            self.columns.take_as_checked(self._tested_columns())
+
+    def _tested_columns(self) -> Iterator[Place]:
+        """The check probably tested a column whose nulls, or computed extremes, are just the wrong rows."""
+        for frame in self.symptom.frames:
+            view = self.view(frame.ref)
+            wrong = view.leading_to(self.units.bad)
+            for name in view.sheet.readable() if 0 < count(wrong) < len(wrong) else ():
+                column, position = view.sheet.coded(name), view.sheet.positions[name]
+                ours, others = column.codes[wrong], column.codes[~wrong]
+                is_scale = column.numbers is not None and self.columns.is_computed(frame.ref, position)
+                is_apart = ours.min() > others.max() or ours.max() < others.min()
+                if is_apart and (is_scale or ours.min() == len(column.distinct)):
+                    yield frame.ref, position
 
     def view(self, ref: Ref) -> View:
         """The step's rows that lead to sampled units."""

@@ -17,6 +17,8 @@ from provenance._diagnosis.rows.symptoms import find_symptoms
 from provenance._diagnosis.workbench.page import Told, tasks_and_workbench
 from provenance._graph import Check, Graph, Ref, Segment, current_checks, current_segments
 
+_GUESS = 0.25  # confidence
+
 
 def open_cases(graph: Graph, pipeline: str, run: Run, baseline: Run | None) -> list[Case]:
     """One for each failed check."""
@@ -129,6 +131,8 @@ def _status(checks: list[Check], segments: list[Segment], findings: list[Data], 
         return "passed", "Every check passed."
     if not findings:
         return "no_systematic_cause", f"{opening}, with no systematic cause: the failing rows have nothing in common."
+    if findings[0]["confidence"] < _GUESS:
+        return "explained", f"{opening}, with no clear cause. What follows is a guess."
     return "explained", f"{opening}; {len(findings)} cause{'s' * (len(findings) != 1)} found."
 
 

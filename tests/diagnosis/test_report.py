@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import provenance
-from tests.diagnosis.shop import RATES, orders
+from tests.diagnosis.shop import RATES, gist, orders
 
 NO_FRANCS = RATES[RATES.currency != "CHF"]
 
@@ -135,3 +135,19 @@ def test_a_column_of_any_type_may_steer_the_rows(kind):
                 run.label(frame, (frame.shop == "shop 3") & (run_id == "monday"), check="known is right")
     report = provenance.diagnose("types")
     assert report.to_dict()["findings"][0]["predicate"]["text"] == "shop = 'shop 3'"
+
+
+def test_a_frame_that_was_first_used_outside_its_task_is_blamed_on_that_task():
+    with provenance.capture("late", run_id="1") as run:
+        with run.task("cap"):
+            frame = orders()[["qty", "price"]].clip(upper=50)
+        run.label(frame, frame.price == 50, check="price is right", complete=True)
+    assert provenance.diagnose("late").to_dict()["findings"][0]["task"] == "cap"
+
+
+def test_each_condition_of_a_select_is_an_input():
+    with provenance.capture("select", run_id="1") as run, run.task("grade"):
+        frame = orders()
+        frame["grade"] = np.select([frame.qty > frame.week, (frame.price < 9) | (frame.id < 0)], ["a", "b"], "c")
+        run.label(frame, frame.qty > frame.week, check="grade is right", complete=True)
+    assert gist(provenance.diagnose("select").to_dict()["findings"][0]) == ("grade", "assign", "qty > week")

@@ -12,12 +12,13 @@ from provenance._diagnosis.baseline.inputs import judge_source
 from provenance._diagnosis.baseline.pairing import key_names, read_names
 from provenance._diagnosis.blame.suspects import Suspect
 from provenance._diagnosis.case import Case
-from provenance._diagnosis.rows.sheet import Sheet, spread_over
+from provenance._diagnosis.rows.sheet import Sheet, family, spread_over
 from provenance._diagnosis.rows.twins import differs, find_twins
 from provenance._diagnosis.rows.writes import Write, study_write
 from provenance._graph import Graph, Input, Ref, Step
-from provenance._graph.rowmaps import Flags, Picks, Window
+from provenance._graph.rowmaps import Flags, Groups, Picks, Window
 
+_FUNCTIONS = ("sum", "mean", "median", "min", "max", "count", "size", "nunique", "first", "last", "std")
 _TELLING = 6.0  # bits
 
 
@@ -206,7 +207,30 @@ def _of_definition(graph: Graph, suspect: Suspect, old: Ref) -> Change | None:
     if not changed and graph.step(old).site.text != suspect.step.site.text:
         return None  # an argument that isn't recorded may have changed
     words = "; ".join(f"{name} was {then[name]}" for name in changed)
+    again = [_summed_again(graph, suspect, old, name) for name in changed]
+    if again and all(rows is not None for rows in again):
+        return Change(Verdict(np.logical_or.reduce(again), everything), words)
     return Change(Verdict(suspect.touches.get("lost", everything) & bool(changed), everything), words)
+
+
+def _summed_again(graph: Graph, suspect: Suspect, old: Ref, name: str) -> Flags | None:
+    """The groups to which the baseline's aggregate function, on today's rows, gives another value."""
+    sheet, before, parent = suspect.view.sheet, graph.step(old), graph.parents(suspect.ref)[0]
+    if suspect.kind != "aggregate" or name not in before.names or not sheet.readable([name]):
+        return None
+    column, groups, members = (
+        before.columns[before.names.index(name)],
+        parent.rows,
+        Sheet(graph, parent.edge.parent, np.arange(0)),
+    )
+    if column.function not in _FUNCTIONS or len(column.inputs) != 1 or not isinstance(groups, Groups):
+        return None
+    source = Sheet(graph, old, np.arange(0)).input_name(column.inputs[0])
+    if not members.readable([source]) or family(members[source]) not in ("number", "flag"):
+        return None
+    places, rows = groups.back(sheet.rows)
+    expected = Sheet(graph, members.ref, rows)[source].groupby(places).agg(column.function)
+    return differs(sheet[name], expected.reindex(sheet.index))
 
 
 def _definition(graph: Graph, ref: Ref) -> dict[str, Hashable]:

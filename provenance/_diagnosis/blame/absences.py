@@ -28,10 +28,14 @@ class _WithAbsent(Sheet):
 
 
 def absent_rows(case: Case, sources: list[Ref]) -> Iterator[View]:
-    """Each source's view, with a row for each missing key that it lacks, as do all other sources of such keys."""
+    """Each source's view, with a row for each missing key that it lacks, as do those that it is concatenated with."""
     missing, target = case.symptom.missing, case.symptom.frames[0].ref
+    if missing.empty:
+        return
     places = [(target, case.graph.step(target).names.index(name)) for name in missing]
-    lacking: dict[frozenset[str], Flags] = {}
+    concats = [ref for ref in case.order if case.graph.step(ref).operation == "concat"]
+    part_of = {part: concat for concat in concats for part in case.graph.ancestors([concat])}
+    lacking: dict[tuple[Ref, frozenset[str]], Flags] = {}
     renames: dict[Ref, dict[str, str]] = {}
     for ref in sources:
         names = {key: name for key, name in zip(missing, case.columns.names_at(ref, places), strict=True) if name}
@@ -39,9 +43,10 @@ def absent_rows(case: Case, sources: list[Ref]) -> Iterator[View]:
         if names and len(whole.readable(names.values())) == len(names):
             renames[ref] = names
             twins = find_twins([loosely(missing[key]) for key in names], [loosely(whole[n]) for n in names.values()])
-            lacking[frozenset(names)] = (twins < 0) & lacking.get(frozenset(names), True)
+            table = part_of.get(ref, ref), frozenset(names)
+            lacking[table] = (twins < 0) & lacking.get(table, True)
     for ref, names in renames.items():
-        if len(absent := np.flatnonzero(lacking[frozenset(names)])):
+        if len(absent := np.flatnonzero(lacking[part_of.get(ref, ref), frozenset(names)])):
             view, keys = case.view(ref), missing[list(names)].rename(columns=names).iloc[absent]
             added = Pairs(len(case.sample.wrong) + absent, len(view.sheet) + np.arange(len(absent)))
             yield View(_WithAbsent(view.sheet, keys), Pairs.merged([view.pairs, added]))

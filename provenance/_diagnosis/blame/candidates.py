@@ -19,7 +19,7 @@ from provenance._diagnosis.search.describe import CLOSE, describe
 from provenance._diagnosis.search.grow import Account, Search
 from provenance._graph import Ref
 from provenance._graph.rowmaps import Flags, Picks
-from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, Predicate
+from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, IsNull, Predicate
 
 PRIOR = 8.3  # bits that any finding must earn
 _PRIOR_OF_MARKS = 0.0  # a person marks a few rows, and wants a lead even if it could be chance
@@ -86,7 +86,7 @@ class Lineup:
         best = max((candidate.net for candidate in found), default=0)
         if best <= 0:
             return []
-        for drop in dict.fromkeys(c.suspect for c in _ranked(found) if c.suspect.kind == "drop" and c.net > best / 10):
+        for drop in dict.fromkeys(c.suspect for c in _ranked(found) if c.suspect.kind == "drop" and c.net > best / 5):
             if drop.loss and drop not in self._traced_back and len(self._traced_back) < 2:
                 self._traced_back.append(drop)
                 self.suspects += (earlier := self._leads(suspects_before(self.case, drop.loss)))
@@ -165,7 +165,7 @@ class Lineup:
             accounts += [Account(EVERY_ROW, 0)]
             if is_wide or suspect.kind == "source":
                 search = Search(view, units, view.facets.of(view.sheet.keys(), suspicious))
-                accounts += [*search.run(starts=2 + is_wide), *(search.slices(_SLICES) if not is_wide else ())]
+                accounts += [*(search.slices(_SLICES) if not is_wide else ()), *search.run(starts=2 + is_wide)]
             yield from (self.evaluate(suspect, units, account) for account in dict.fromkeys(accounts))
         for name, rows in suspect.touches.items():
             if suspect.view.gain(rows, units) > self.prior + _TOUCH:
@@ -224,7 +224,9 @@ class Lineup:
         """The same rows, without saying the failed check again, or of a source only that some numbers are large."""
         suspect, predicate = candidate.suspect, candidate.predicate
         own, fresh, _ = self.columns_to_prefer(suspect)
-        if suspect.kind == "source" and isinstance(predicate, Compare | Between):
+        if isinstance(predicate, IsNull) and candidate.touch == "emptied":
+            choices, longest = [[name for name in fresh if name not in predicate.columns]], 2
+        elif suspect.kind == "source" and isinstance(predicate, Compare | Between):
             choices, longest = [[name for name in fresh if name not in predicate.columns]], 1
         elif not set(predicate.columns) <= set(fresh) and not candidate.touch:
             choices, longest = [own, fresh], predicate.size + 4

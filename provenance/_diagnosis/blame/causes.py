@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,15 +18,17 @@ from provenance._diagnosis.flags import agreement, share
 from provenance._diagnosis.search.bits import Units
 from provenance._diagnosis.search.grow import Account
 from provenance._diagnosis.search.terms import MAX_SIZE
+from provenance._graph import Site
 from provenance._graph.rowmaps import Rows
 from provenance._predicates import Or
 
 _MOST_ROUNDS = 4
-_MOST_RIVALS = 40
+_MOST_RIVALS, _MOST_ALTERNATIVES = 40, 3
 _NEARLY_ALL = 0.85
 _LATER = 0.85  # the most confidence in a further cause: its errors may be an unseen effect of the first
+_WHOLE_TABLE = 0.8  # the most, where no row ties a change to the failed check
 _FEW_MARKS = 0.5  # the most, where too few rows are marked to rule out chance
-_WORTH_SHOWING = 0.1  # of the probability, for an alternative
+_WORTH_SHOWING = 0.1  # of the winning line's probability, for an alternative
 
 
 class Contest(NamedTuple):
@@ -56,6 +59,8 @@ def find_causes(case: Case, model: Model) -> list[Cause]:
         cause = _decided(contest, model)
         if causes:
             cause.confidence = min(cause.confidence, _LATER)
+        if case.symptom.whole_table:
+            cause.confidence = min(cause.confidence, _WHOLE_TABLE)
         if (leader := cause.clues.round.leader) and leader.gain - leader.cost - PRIOR <= lineup.threshold:
             if causes:
                 break
@@ -141,13 +146,13 @@ def _decided(contest: Contest, model: Model) -> Cause:
     clues, measured = contest.clues[winner], contest.evidence[winner]
     words = in_words(clues, measured, model.weights)
     cause = Cause(clues.candidate, clues, model.confidence(together[winner]), measured, words)
-    shown = {clues.step.site}
-    for place in np.argsort(-shares, kind="stable"):
-        other = contest.clues[place]
-        odds = shares[place] if contest.alike[winner, place] else together[place]
-        if other.step.site not in shown and odds >= _WORTH_SHOWING * together[winner] and len(shown) < 4:
-            shown.add(other.step.site)
-            cause.alternatives.append((other, min(model.confidence(odds), cause.confidence)))
+    by_line: dict[Site, list[int]] = defaultdict(list)
+    for place in np.argsort(-shares, kind="stable").tolist():
+        by_line[contest.clues[place].step.site].append(place)
+    least = _WORTH_SHOWING * shares[by_line.pop(clues.step.site)].sum()
+    for places in sorted(by_line.values(), key=lambda places: -shares[places].sum())[:_MOST_ALTERNATIVES]:
+        if (odds := float(shares[places].sum())) >= least:
+            cause.alternatives.append((contest.clues[places[0]], min(odds, cause.confidence)))
     return cause
 
 

@@ -11,6 +11,7 @@ from provenance._diagnosis.rows.sheet import Coded, Sheet
 from provenance._graph.rowmaps import Flags, Rows
 
 _FEWEST = 3  # usual rows, below which nothing can look odd
+_FEW_NAMES = 10
 _BINS = 48
 _MOST_COMPARED = 200_000
 _NO_VALUE = ("", "?", "na", "nan", "null", "none", "unknown", "undefined", "missing", "tbd", "#na")
@@ -87,7 +88,11 @@ def misshapen(column: Coded, usual: Rows) -> Flags | None:
     values = np.bincount(places, usual[:-1] > 0)
     if values.sum() < 3 or np.count_nonzero(values == 1) > 0.03 * values.sum():
         return None
-    return np.append(values[places] == 0, False)
+    flags = values[places] == 0
+    if values.sum() < _FEW_NAMES:  # a few names needn't look alike, but they are all in one case, and trimmed
+        kept = [changed for changed in column.texts.changed_by.values() if not changed[usual[:-1] > 0].any()]
+        flags &= np.logical_or.reduce([np.zeros(len(flags), dtype=bool), *kept])
+    return np.append(flags, False)
 
 
 def overprecise(column: Coded, usual: Rows) -> Flags | None:

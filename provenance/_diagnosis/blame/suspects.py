@@ -198,8 +198,10 @@ def _study_writes(case: Case, suspect: Suspect) -> None:
             touches["emptied"].append(is_null & np.logical_and.reduce([v.notna() for v in write.inputs.values()]))
         if write.old is not None:
             touches["filled"].append(write.old.isna().to_numpy() & ~is_null)
-            if family(write.old) == family(write.new):
-                touches["changed"].append(differs(write.new, write.old))
+        if write.exceptions is not None and write.exceptions.any():
+            touches["changed"].append(write.exceptions)
+        elif write.old is not None and write.exceptions is None and family(write.old) == family(write.new):
+            touches["changed"].append(differs(write.new, write.old))
     suspect.touches = {name: np.logical_or.reduce(masks) for name, masks in touches.items() if masks}
 
 

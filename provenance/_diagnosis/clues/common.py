@@ -99,9 +99,16 @@ class CommonClues:
     def steers(self) -> bool:
         return any(self.case.columns.steers(self.suspect.ref, write.position) for write in self.suspect.writes)
 
-    def oddness(self, column: Coded) -> dict[str, float]:
-        found = oddities.find_oddities(column, ~self.selected)
-        return {test: share(found[test], self.selected) if test in found else 0.0 for test in oddities.ODDITIES}
+    def oddness(self, column: Coded, name: str, rows: Flags | None = None) -> dict[str, float]:
+        """For each oddity, the share of the selected rows, or of these `rows`, that have it."""
+        lost = self.suspect.touches["lost"] if self.suspect.kind == "drop" else False
+        found = oddities.find_oddities(column, ~(self.selected | lost))
+        if name in self.named and share(self.selected) > 0.3:  # beside one end of a scale, all the rest lies far out
+            found["outlying"] = oddities.beyond_gap(column)[column.codes]
+        if name in self.named and "respelled" in found:  # the usual spelling differs from the odd one too
+            found["respelled"] &= oddities.minority_spellings(column)
+        rows = self.selected if rows is None else rows
+        return {test: share(found[test], rows) if test in found else 0.0 for test in oddities.ODDITIES}
 
     @cached_property
     def harmful(self) -> Flags:
@@ -111,15 +118,11 @@ class CommonClues:
     @cached_property
     def odd_input(self) -> dict[str, float]:
         """What is already out of place in the values that the step was given."""
-        inputs = [column for write in self.suspect.writes for column in write.coded_inputs]
+        inputs = [pair for write in self.suspect.writes for pair in zip(write.coded_inputs, write.inputs, strict=True)]
         if not self.suspect.writes:
-            inputs = [self.sheet.coded(name) for name in self.sheet.readable(self.suspect.own)]
-        usual = ~(self.selected | self.suspect.touches.get("lost", False))
-        found = [oddities.find_oddities(values, usual) for values in inputs[:_MOST_COLUMNS]]
-        return {
-            test: max((share(each[test], self.harmful) for each in found if test in each), default=0.0)
-            for test in oddities.ODDITIES
-        }
+            inputs = [(self.sheet.coded(name), name) for name in self.sheet.readable(self.suspect.own)]
+        found = [self.oddness(values, name, self.harmful) for values, name in inputs[:_MOST_COLUMNS]]
+        return {test: max((each[test] for each in found), default=0.0) for test in oddities.ODDITIES}
 
     @cached_property
     def foreign_share(self) -> float:

@@ -33,7 +33,8 @@ class HistoryClues(SourceClues):
         if self.change is None:
             return 0.0
         differs, known = self.change.verdict
-        return count(differs & self.selected) / (count(known & self.selected) + 0.5)
+        doubt = 0.1 if self.suspect.kind == "source" and self.change.is_certain else 0.5
+        return count(differs & self.selected) / (count(known & self.selected) + doubt)
 
     @cached_property
     def unchanged(self) -> float:

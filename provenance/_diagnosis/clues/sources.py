@@ -24,14 +24,14 @@ class SourceClues(CommonClues):
         ]
 
     @cached_property
+    def odd_columns(self) -> dict[str, dict[str, float]]:
+        return {name: self.oddness(self.sheet.coded(name), name) for name in self.source_columns}
+
+    @cached_property
     def odd_at_source(self) -> dict[str, tuple[float, str]]:
         """For each oddity, the largest share of the selected rows that have it in one column, and that column."""
-        shares = {name: self.oddness(self.sheet.coded(name)) for name in self.source_columns}
-        for name in shares.keys() & self.named if share(self.selected) > 0.3 else ():
-            column = self.sheet.coded(name)  # beside the end of a scale, all the rest of it lies far out
-            shares[name]["outlying"] = share(oddities.beyond_gap(column)[column.codes], self.selected)
         return {
-            test: max(((found[test], name) for name, found in shares.items()), default=(0.0, ""))
+            test: max(((found[test], name) for name, found in self.odd_columns.items()), default=(0.0, ""))
             for test in oddities.ODDITIES
         }
 
@@ -60,7 +60,7 @@ class SourceClues(CommonClues):
         """How nearly a column in which they are out of place feeds just the failing columns."""
         found = [0.0]
         for name in self.source_columns:
-            oddness = max(self.shifts.get(name, 0), *self.oddness(self.sheet.coded(name)).values())
+            oddness = max(self.shifts.get(name, 0), *self.odd_columns[name].values())
             found.append(oddness * self.match(self.case.columns.feeds(self.sheet.ref, self.sheet.positions[name])))
         return max(found)
 
@@ -70,7 +70,7 @@ class SourceClues(CommonClues):
         predicate = self.candidate.predicate
         if not isinstance(predicate, Equals | Compare) or predicate.negated or share(self.selected) > 0.5:
             return False
-        if isinstance(predicate, Equals):
+        if isinstance(predicate, Equals) or predicate.operand.part not in (None, "date"):
             return predicate.operand.part in (None, "date") and not self.cuts_a_scale
         column = self.sheet.coded(self.named[0])
         is_in_order = column.family == "number" and bool((np.diff(column.codes) >= 0).all())

@@ -11,17 +11,33 @@ from provenance._diagnosis.clues.common import CommonClues
 from provenance._diagnosis.flags import agreement, count, share
 from provenance._diagnosis.rows.formulas import fit_formula
 from provenance._diagnosis.rows.writes import Write
+from provenance._predicates import Equals, IsNull
 
 
 class WriteClues(CommonClues):
     @cached_property
     def branches(self) -> bool:
-        """Whether it chose between ways to compute a value. A clip that no row reached made no choice."""
-        return any(self.step.columns[w.position].branches and not w.is_one_formula for w in self.suspect.writes)
+        """Whether it chose between ways to compute a value. A clip that these rows didn't reach made no choice."""
+        return any(self.step.columns[w.position].branches and not self._treats_alike(w) for w in self.suspect.writes)
+
+    @cached_property
+    def is_arithmetic(self) -> bool:
+        return all(map(self._is_plain, self.suspect.writes))
+
+    def _is_plain(self, write: Write) -> bool:
+        """Arithmetic on floats treats all rows alike, whatever it is given."""
+        return not self.step.columns[write.position].branches and not self.step.blind and write.new.dtype.kind == "f"
+
+    def _treats_alike(self, write: Write) -> bool:
+        """Whether one formula gives most of the selected rows and most of the others their values."""
+        if (exceptions := write.exceptions) is None:
+            return False
+        is_near_edge = exceptions.any() and self.spelled_out == 1
+        return not is_near_edge and max(share(exceptions, rows) for rows in (self.selected, ~self.selected)) < 0.4
 
     @cached_property
     def odd_output(self) -> float:
-        return max((max(self.oddness(write.coded).values()) for write in self.suspect.writes), default=0.0)
+        return max((max(self.oddness(write.coded, write.name).values()) for write in self.suspect.writes), default=0.0)
 
     @cached_property
     def one_branch(self) -> float:
@@ -37,15 +53,30 @@ class WriteClues(CommonClues):
     def _sole_value(self, write: Write) -> tuple[float, object]:
         column = write.coded
         code = int(column.counts(self.selected).argmax())
-        return agreement(column.codes == code, self.selected), next(iter(column.distinct[code : code + 1]), None)
+        if code == len(column.distinct):
+            return 0.0, None
+        return agreement(column.codes == code, self.selected), column.distinct[code : code + 1].tolist()[0]
+
+    @cached_property
+    def outputs_named(self) -> list[str]:
+        return [write.name for write in self.suspect.writes if write.name in self.named and not self.suspect.on_input]
 
     @cached_property
     def inherits_value(self) -> bool:
-        """Whether all that sets these rows apart is one value, which an earlier step computed."""
-        if len(self.named) != 1 or not self.input_share:
-            return False
-        is_one_value = count(self.sheet.coded(self.named[0]).counts(self.selected) > 0) == 1
-        return is_one_value and self.case.columns.is_computed(self.sheet.ref, self.sheet.positions[self.named[0]])
+        """Whether one value, which an earlier step computed, is part of what sets these rows apart."""
+        return any(
+            isinstance(atom, Equals)
+            and (name := str(atom.operand.column)) not in self.outputs_named
+            and self.case.columns.is_computed(self.sheet.ref, self.sheet.positions[name])
+            for atom in literals.atoms_of(self.candidate.predicate)
+        )
+
+    @cached_property
+    def inherits_null(self) -> bool:
+        """Whether they are told by a null that the step was given, and didn't fill in."""
+        atoms = literals.atoms_of(self.candidate.predicate)
+        is_null = any(isinstance(atom, IsNull) and not atom.negated for atom in atoms)
+        return is_null and max(self.within_touch("filled"), self.within_touch("emptied")) < 0.5
 
     @cached_property
     def spared_by_zero(self) -> float:
@@ -58,7 +89,7 @@ class WriteClues(CommonClues):
         """How much more variety the step takes from the selected rows than from the others."""
         found = [0.0]
         for write in self.suspect.writes:
-            if write.coded_old and self.selected.any() and not self.selected.all():
+            if write.coded_old and write.new[self.selected].notna().any() and not self.selected.all():
                 ours, others = (
                     count(write.coded.counts(rows) > 0) / count(write.coded_old.counts(rows) > 0)
                     for rows in (self.selected, ~self.selected)
@@ -71,7 +102,7 @@ class WriteClues(CommonClues):
         """Whether the output follows the inputs for the other rows, and not for these, as in an overflow."""
         found, usual = [0.0], ~self.selected
         for write in self.suspect.writes:
-            if write.numbers is None or write.is_one_formula:
+            if write.numbers is None or self._treats_alike(write) or self._is_plain(write):
                 continue
             formula = fit_formula([numbers[usual] for numbers in write.input_numbers], write.numbers[usual])
             if formula and (error := formula.errors.mean()) < 0.05 * formula.spread:

@@ -13,7 +13,7 @@ _ODDITIES = {
     "respelled": "has {} spelled otherwise",
     "placeholder": "has a placeholder for {}",
     "outlying": "has {} far out of range",
-    "empty": "has no {}",
+    "empty": "has nulls in {}",
     "misshapen": "has {} in another format",
     "overprecise": "has {} with more decimals",
 }
@@ -75,7 +75,8 @@ def code_or_data(clues: Clues) -> str:
         return "code"
     if clues.unchanged > _STRONG:
         return "data"
-    return "unknown" if clues.step.operation == "join" else "code"
+    could_be_data = clues.step.operation == "join" or clues.is_touch("emptied") > _STRONG  # a key or text that is new
+    return "unknown" if could_be_data or clues.round.leader is None else "code"
 
 
 def _listed(names: list[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from provenance._diagnosis.rows.sheet import Sheet
 from provenance._predicates import Equals, In, Predicate
 from provenance._predicates.constants import text_value
 
+_FEW_VALUES = 30
+
 
 def changes_since(clues: Clues) -> list[str]:
     if (baseline := clues.case.baseline) is None:
@@ -19,8 +22,9 @@ def changes_since(clues: Clues) -> list[str]:
     run, sentences = baseline.run_id, list(_of_inputs(clues, baseline.run_id))[:2]
     if clues.change and clues.changed > 0.5:
         sentences.append(f"{'Since' if clues.suspect.kind == 'omission' else 'In'} {run}, {clues.change.words}.")
-    if clues.partner and clues.suspect.kind in ("source", "absence") and not 0.67 < clues.growth < 1.5:
+    if clues.partner and clues.suspect.kind in ("source", "absence") and not 0.8 < clues.growth < 1.25:
         sentences.append(f"It has {clues.step.rows:,} rows, and had {clues.partner.rows:,} in {run}.")
+        sentences += islice(_vanished(clues, run), clues.growth < 1)
     if clues.is_new:
         sentences.append(f"This step is new since {run}.")
     elif clues.partner and clues.is_edited:
@@ -29,6 +33,18 @@ def changes_since(clues: Clues) -> list[str]:
         is_same = clues.suspect.kind == "source" or clues.changed <= 0.5
         sentences.append("The code is unchanged." if is_same and _no_edits(clues) else "This statement is unchanged.")
     return sentences
+
+
+def _vanished(clues: Clues, run: str) -> Iterator[str]:
+    """The values that an input which shrank has lost, in a column that has few and is otherwise the same."""
+    old = clues.case.partner(clues.suspect.ref)
+    assert old is not None
+    now, then = Sheet(clues.case.graph, clues.suspect.ref), clues.round.lineup.examples(old)
+    for name in now.readable(n for n in then.readable() if len(then.coded(n).distinct) <= _FEW_VALUES):
+        before, values = then.coded(name), now.coded(name).distinct
+        gone = before.distinct[~before.distinct.isin(values) & (before.counts()[:-1] >= _FEW_VALUES)]
+        if 0 < len(gone) <= 3 and len(values) and values.isin(before.distinct).all():
+            yield f"It has no row with {name} {' or '.join(map(text_value, gone.tolist()))}, which {run} had."
 
 
 def _no_edits(clues: Clues) -> bool:

@@ -38,4 +38,4 @@ def responsible_task(graph: Graph, order: list[Ref], ref: Ref) -> str:
 
 def _is_implicit(graph: Graph, ref: Ref) -> bool:
     segment = graph.segment(ref.segment)
-    return segment is not None and segment.attempt.implicit
+    return segment is not None and segment.attempt.implicit and not graph.step(ref).task

@@ -58,6 +58,9 @@ class Columns:
         """Whether this is a column that the failed check names."""
         return self.identity(ref, position) in self._named
 
+    def take_as_checked(self, places: Iterable[Place]) -> None:
+        self._named |= {self.identity(*place) for place in places}
+
     def is_computed(self, ref: Ref, position: int) -> bool:
         """Whether some step made the column's values, which didn't just come in with an input."""
         return self.identity(ref, position) in self._computed

@@ -89,7 +89,7 @@ def match_missing(graph: Graph, symptom: Symptom, fate: Fate) -> tuple[Pairs, Pa
         theirs = [symptom.missing[names[c]] for c in keys]
         places, found = all_matches(ours, theirs, MAX_PAIRS * 10)
         missed.append(Pairs(found, ghosts.origins[places]))
-        others = np.bincount(places, minlength=len(ghosts.origins)) == 0
+        others = ~np.isin(ghosts.origins, ghosts.origins[places])  # a row may stand for several guesses
         _, numbers = np.unique(encode_jointly(ours, theirs).ours[others], return_inverse=True)
         unmissed.append(Pairs(numbers + sum(len(part.units) for part in unmissed), ghosts.origins[others]))
     return Pairs.merged(missed), Pairs.merged(unmissed)

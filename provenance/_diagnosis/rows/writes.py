@@ -13,7 +13,7 @@ from provenance._diagnosis.rows.formulas import fit_formula
 from provenance._diagnosis.rows.sheet import Coded, Sheet, as_numbers, family
 from provenance._diagnosis.rows.twins import differs
 from provenance._graph import Input
-from provenance._graph.rowmaps import Rows
+from provenance._graph.rowmaps import Flags, Rows
 
 _MOST_COMPARED = 4  # inputs
 
@@ -47,10 +47,20 @@ class Write:
         return [numbers for values in self.inputs.values() if (numbers := as_numbers(values)) is not None]
 
     @cached_property
-    def is_one_formula(self) -> bool:
-        """Whether plain arithmetic on the inputs gives every row's value, but for rounding."""
-        formula = None if self.numbers is None else fit_formula(self.input_numbers, self.numbers)
-        return formula is not None and bool(np.max(formula.errors) < 0.03 * formula.spread)
+    def exceptions(self) -> Flags | None:
+        """The few rows whose value isn't the plain arithmetic that gives all others theirs; None if there is none."""
+        if self.numbers is None or not self.input_numbers:
+            return None
+        usual = np.ones(len(self.numbers), dtype=bool)
+        for kept in (0.97, 0.93, 0.88, 0.88):
+            if (formula := fit_formula([each[usual] for each in self.input_numbers], self.numbers[usual])) is None:
+                return None
+            with np.errstate(invalid="ignore"):
+                errors = np.abs(formula.expected(self.input_numbers) - self.numbers)
+            if (worst := formula.errors.max()) < 0.03 * formula.spread:
+                return np.asarray(~(errors <= 3 * worst + 1e-9 * formula.spread) & ~np.isnan(self.numbers))
+            usual = errors <= np.quantile(errors[np.isfinite(errors)], kept)
+        return None
 
 
 def study_write(sheet: Sheet, position: int) -> Write | None:
@@ -71,4 +81,5 @@ def _passed_on(new: pd.Series, inputs: list[pd.Series]) -> pd.Series | None:
     if len(inputs) == 1:
         return inputs[0]
     alike = [values for values in inputs if family(values) == family(new)] if len(inputs) <= _MOST_COMPARED else []
-    return next((values for values in alike if share(differs(new, values)) < 0.5 and values.nunique() > 2), None)
+    same = [(values, ~differs(new, values)) for values in alike]
+    return next((values for values, rows in same if share(rows) > 0.5 and values[rows].nunique() > 2), None)

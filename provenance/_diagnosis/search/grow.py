@@ -17,6 +17,7 @@ from provenance._predicates import Predicate, all_of, any_of
 
 _MOST_TERMS = 3
 _NEXT_TERM = 2.0  # bits
+_HOPELESS = -2.0  # bits: a first term that nets less isn't grown
 
 Conjunction = list[Term]
 
@@ -36,11 +37,14 @@ class Search:
         self._view, self._units, self._facets, self._price = view, units, facets, price
         self._within = np.ones(len(view.sheet), dtype=bool) if within is None else within
         self._choice = math.log2(max(len({facet.columns[0] for facet in facets}), 1)) + _NEXT_TERM
+        self._first_terms: tuple[int, list[Term]] = 0, []  # how many were asked for, and found
 
     def run(self, starts: int = 1, *, any_columns: bool = False) -> list[Account]:
         """One account from each of the best first terms. An OR keeps to the columns already used, unless told."""
         accounts = []
-        for first in self._offers(self._facets, [], [], starts):
+        for first in self._firsts(starts):
+            if self._net([[first]]) < _HOPELESS:
+                continue
             clauses = [self._completed([first], [])]
             used = {name for term in clauses[0] for name in term.facet.columns}
             facets = [facet for facet in self._facets if any_columns or used >= set(facet.columns)]
@@ -55,11 +59,16 @@ class Search:
 
     def atoms(self, most: int) -> list[Predicate]:
         """The best single conditions, each on other columns."""
-        return [term.atom for term in self._offers(self._facets, [], [], most)]
+        return [term.atom for term in self._firsts(most)]
 
     def slices(self, most: int) -> list[Account]:
         """The same, with what each costs."""
-        return [Account(term.atom, _cost([[term]])) for term in self._offers(self._facets, [], [], most)]
+        return [Account(term.atom, _cost([[term]])) for term in self._firsts(most)]
+
+    def _firsts(self, most: int) -> list[Term]:
+        if most > self._first_terms[0]:
+            self._first_terms = most, self._offers(self._facets, [], [], most)
+        return self._first_terms[1][:most]
 
     def _completed(self, terms: Conjunction, others: list[Conjunction]) -> Conjunction:
         for _ in range(_MOST_TERMS):

@@ -26,4 +26,4 @@ def only_rows_fail(c: Clues) -> bool:
 
 
 def resized(c: Clues) -> float:
-    return min(1.0, abs(math.log2(c.growth))) ** 2 if c.case.symptom.whole_table and c.selected.all() else 0.0
+    return min(1.0, 2 * abs(math.log2(c.growth))) ** 2 if c.case.symptom.whole_table and c.selected.all() else 0.0

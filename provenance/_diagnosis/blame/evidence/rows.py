@@ -60,6 +60,15 @@ def _best_fit(c: Clues) -> float:
     return math.exp(-max(0.0, c.round.par - c.candidate.net) / (10 + c.round.par / 50)) if c.round.leader else 0.0
 
 
+def _explains_less(c: Clues) -> float:
+    return min(1.0, math.log1p(max(0.0, c.round.par - c.candidate.net)) / 5) if c.round.leader else 0.0
+
+
+def _foreign(c: Clues) -> float:
+    """Rows that a step singled out may be put in any words."""
+    return 0.0 if c.candidate.touch or c.within_touch("chosen") > 0.9 else c.foreign_share
+
+
 def _joins_unrelated(c: Clues) -> bool:
     """An OR over different columns is more often two causes than one."""
     predicate = c.candidate.predicate
@@ -70,8 +79,16 @@ def _restates(c: Clues) -> float:
     return any(c.case.columns.is_checked(c.sheet.ref, c.sheet.positions[name]) for name in c.named)
 
 
+def _only_restates(c: Clues) -> bool:
+    """Arithmetic that passes bad values on is the first place where the failed check, said again, fits."""
+    is_checked = [c.case.columns.is_checked(c.sheet.ref, c.sheet.positions[name]) for name in c.named]
+    return bool(is_checked) and all(is_checked) and c.is_arithmetic and c.precision > 0.99 and c.support > 0.99
+
+
 def _cannot_change_values(c: Clues) -> bool:
-    return bool(c.case.symptom.columns) and c.suspect.ref not in c.case.pooled and not c.within_touch("repeated")
+    looks_at_them = not set(c.suspect.own).isdisjoint(c.case.symptom.columns)
+    can_choose = c.within_touch("repeated") or c.within_touch("chosen") or looks_at_them
+    return bool(c.case.symptom.columns) and c.suspect.ref not in c.case.pooled and not can_choose
 
 
 def _leaves_columns_out(c: Clues) -> float:
@@ -84,6 +101,7 @@ EVIDENCE = (
     # How well the rows account for the errors
     Evidence("fit", "", 5, fit),
     Evidence("best fit", "", 1, _best_fit, "No other account of the errors is clearly better."),
+    Evidence("explains less", "", -1, _explains_less),
     Evidence("fit of its step", "", 2, _fit_of_step),
     Evidence("harms only some", "", 3, _harms_only_some),
     Evidence("covers the errors", "", 2, lambda c: c.support),
@@ -93,12 +111,15 @@ EVIDENCE = (
     Evidence("through a window", "", 0.5, lambda c: c.suspect.spreads,
              "They spoil other rows too, through a window or a total."),
     Evidence("contrived predicate", "", -0.5, _is_contrived),
-    Evidence("foreign columns", "filter drop join write aggregate", -1, lambda c: c.foreign_share),
+    Evidence("foreign columns", "filter drop join write aggregate", -1, _foreign),
     Evidence("all its rows fail", "", 0.5, lambda c: c.precision**4 * c.case.symptom.complete),
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
     Evidence("unrelated clauses", "", -2, _joins_unrelated),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
+    Evidence("only restates the check", "write", -3, _only_restates),
+    Evidence("a value, where a table fails", "write", -5,
+             lambda c: c.case.symptom.whole_table and only_rows_fail(c) and not c.steers),
     Evidence("every row", "", -0.5, lambda c: bool(c.selected.all())),
     Evidence("only a guess", "", -3, lambda c: not c.round.leader and not c.changed and resized(c) < 0.5,
              "No predicate sets the wrong rows apart, and no baseline shows a change here, so this is only a guess."),

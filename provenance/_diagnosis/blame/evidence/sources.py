@@ -24,7 +24,7 @@ def _odd_words(test: str, words: str) -> Callable[[Clues], str]:
 
 
 def _looked_up(c: Clues) -> bool:
-    return count(c.selected) <= 3 and count(c.candidate.reached) > 3 * count(c.selected)
+    return not c.suspect.spreads and count(c.selected) <= 3 and count(c.candidate.reached) > 3 * count(c.selected)
 
 
 def _holds_failing(c: Clues) -> bool:
@@ -52,7 +52,7 @@ EVIDENCE = (
     Evidence("odd column fails", "source", 1, lambda c: c.odd_column_match),
     Evidence("broken relation", "source", 1.5, lambda c: c.off_relation[0],
              lambda c: f"A relation between {c.off_relation[1]} holds for the other rows, and not for these."),
-    Evidence("repeated in the input", "source", 4, lambda c: c.repeats, "The input has these rows more than once."),
+    Evidence("repeated in the input", "source", 4, lambda c: c.repeats**2, "The input has these rows more than once."),
     Evidence("all the odd values", "source", 2,
              lambda c: max(c.is_touch(f"odd {name}") for name in ["", *c.suspect.own])),
     Evidence("only some odd values", "source", -2,

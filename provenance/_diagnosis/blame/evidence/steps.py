@@ -17,6 +17,15 @@ def _several_members(c: Clues) -> float:
     return max(0.0, share(pooled, c.selected) - share(pooled, ~c.selected)) if c.within_touch("pooled") > 0.98 else 0.0
 
 
+def _matches_as_usual(c: Clues) -> float:
+    is_compared = tuple(c.named) in c.suspect.compared
+    return 1 - max(c.within_touch("unmatched"), c.within_touch("repeated"), c.changed, is_compared)
+
+
+def _changed_harming_some(c: Clues) -> float:
+    return max(map(c.is_touch, ("changed", "emptied", "filled"))) * c.support * (1 - fit(c)) * (share(c.selected) < 0.9)
+
+
 EVIDENCE = (
     # Filters
     Evidence("filter", "filter", -1, lambda c: 1),
@@ -32,6 +41,7 @@ EVIDENCE = (
              "Each was kept in place of another row with the same key."),
     # Joins
     Evidence("join", "join", -1, lambda c: 1),
+    Evidence("an ordinary match", "join", -2.5, _matches_as_usual),
     Evidence("unmatched", "join", 3.5, lambda c: c.is_touch("unmatched"), "These are the rows that found no match."),
     Evidence("some unmatched are harmed", "join", 1.5, lambda c: c.is_touch("unmatched") * c.support * (1 - fit(c))),
     Evidence("among the unmatched", "join", 0.5, lambda c: c.within_touch("unmatched")),
@@ -64,8 +74,11 @@ EVIDENCE = (
     Evidence("has constants", "write", 0.5, lambda c: min(len(numbers_in(c.step.site.text)), 3) / 3),
     Evidence("overflows", "write", 4, lambda c: c.wraps_around,
              "Its results fill the range of their type, as after an overflow."),
-    Evidence("told by its output", "write", 0.5,
-             lambda c: not c.suspect.on_input and any(write.name in c.named for write in c.suspect.writes)),
+    Evidence("told by its output", "write", 0.5, lambda c: bool(c.outputs_named)),
+    Evidence("told by input and output", "write", 1, lambda c: bool(c.outputs_named and c.input_share),
+             "Its output is out of line with its input for just these rows."),
+    Evidence("inherits a null", "write", -1.5, lambda c: c.inherits_null),
+    Evidence("some that it changed are harmed", "write", 1.5, _changed_harming_some),
     Evidence("narrows the type", "write", 1.5, lambda c: c.narrows, "It puts its result in a type that holds less."),
     Evidence("loses information", "write", 1.5, lambda c: c.flattens, "It maps their different inputs to few outputs."),
     Evidence("breaks its own rule", "write", 2, lambda c: c.breaks_order,
