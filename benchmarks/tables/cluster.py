@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import provenance
+from provenance import diagnose_table
 
 FILE_ROWS = 1_000_000
 SIZES = {"city": 120, "product": 200, "supplier": 40, "warehouse": 12, "version": 8, "status": 5, "channel": 2}
@@ -73,7 +73,7 @@ def main() -> None:
         print(f"Before the diagnosis, the client peaked at {peak_mib()} MiB.")
         for options in ({}, {"method": "paper", "hierarchies": HIERARCHIES}):
             wall, cpu = time.perf_counter(), cpu_seconds() + sum(client.run(cpu_seconds).values())
-            report = provenance.diagnose_table(dd.read_parquet(folder), "wrong", **options)
+            report = diagnose_table(dd.read_parquet(folder), "wrong", **options)
             wall, cpu = time.perf_counter() - wall, cpu_seconds() + sum(client.run(cpu_seconds).values()) - cpu
             print(
                 f"\n{options.get('method', 'default')}: {wall:.0f} s wall, {cpu:.0f} s CPU; peaks: client "

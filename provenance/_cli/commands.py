@@ -82,6 +82,7 @@ def run(
 
 def runs(
     pipeline: Annotated[str | None, typer.Argument(help="Left out: all of them.")] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most runs to list of each pipeline.")] = 20,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -91,7 +92,7 @@ def runs(
         from provenance._store import Store
 
         opened = Store(store)
-        found = list_runs(pipeline, opened)
+        found = list_runs(pipeline, opened, limit)
     if as_json:
         output.show_json([summary._asdict() for summary in found])
     elif not found:

@@ -62,7 +62,7 @@ def label(
         from provenance._store import Store
 
         opened = Store(store)
-        run_id = opened.runs(pipeline)[0].attempt.run_id if run_id is None else run_id
+        run_id = next(opened.runs(pipeline)).attempt.run_id if run_id is None else run_id
         marks = Marks(opened, pipeline, run_id)
         if keys:
             frame, rows = marks.locate(keys, task, name)

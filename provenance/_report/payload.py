@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
+from itertools import accumulate
+
 from provenance._report import wording
 from provenance._report.expectations import expectation_code
 from provenance._report.wording import Data
 
-_STEPS, _FEWEST_STEPS, _LONGEST_STATEMENT = 1_000, 4, 500  # the first for the whole page
+# For the whole page, shared among its tasks or frames.
+_STEP_BYTES, _CLUSTER_BYTES, _COLUMN_BYTES, _HISTOGRAM_BYTES = 300_000, 400_000, 550_000, 200_000
+_LONGEST_STATEMENT = 500
 _MEASURES = ("support", "reach", "output_support", "output_reach")
 
 
@@ -19,20 +24,39 @@ def payload(report: Data) -> Data:
             {"task": finding["task"], **_forms(finding["predicate"]), "light": finding_lights.get(number)}
             for number, finding in enumerate(report["findings"])
         ],
-        "tasks": [_task(report, task, lights.get(task["name"], []), _STEPS // len(tasks)) for task in tasks],
-        "frames": bench.get("frames", []),
+        "tasks": [_task(report, task, lights.get(task["name"], []), 1 / len(tasks)) for task in tasks],
+        "frames": [_frame(frame, 1 / len(bench["frames"])) for frame in bench.get("frames", [])],
         "patterns": bench.get("patterns", []),
     }
 
 
-def _task(report: Data, task: Data, lights: list[int], most_steps: int) -> Data:
+def _within(entries: list[Data], size: float) -> list[Data]:
+    """The first entry, and as many more as fit in this many bytes."""
+    ends = accumulate(len(json.dumps(entry, separators=(",", ":"))) for entry in entries)
+    return entries[: max(sum(end <= size for end in ends), 1)]
+
+
+def _frame(frame: Data, share: float) -> Data:
+    """The columns that tell failing rows apart come first, so that they are kept, and need no scrolling."""
+    ranks = {name: rank for rank, name in enumerate(frame["telling"])}
+    columns = sorted(frame["columns"], key=lambda column: ranks.get(column["name"], len(ranks)))
+    kept = _within(columns, _COLUMN_BYTES * share)
+    return frame | {
+        "columns": kept,
+        "columns_left_out": frame["columns_left_out"] + len(columns) - len(kept),
+        "histograms": _within(frame["histograms"], _HISTOGRAM_BYTES * share),
+    }
+
+
+def _task(report: Data, task: Data, lights: list[int], share: float) -> Data:
     blamed = {
         (finding["step"]["file"], finding["step"]["line"], finding["step"]["operation"]): rank
         for rank, finding in reversed(list(enumerate(report["findings"], 1)))
         if finding["task"] == task["name"]
     }
     steps = [_step(step, blamed.get((step["file"], step["line"], step["operation"]))) for step in task["steps"]]
-    kept = [step for place, step in enumerate(steps) if place < max(most_steps, _FEWEST_STEPS) or step["blamed"]]
+    fitting = len(_within(steps, _STEP_BYTES * share))
+    kept = [step for place, step in enumerate(steps) if place < fitting or step["blamed"]]
     numbers = iter(lights)
     clusters = [
         {
@@ -45,6 +69,9 @@ def _task(report: Data, task: Data, lights: list[int], most_steps: int) -> Data:
         }
         for cluster in task["clusters"]
     ]
+    clusters = _within(clusters, _CLUSTER_BYTES * share)
+    for cluster in clusters:
+        cluster["explanations"] = _within(cluster["explanations"], _CLUSTER_BYTES * share)
     left_out = task.get("steps_left_out", 0) + len(steps) - len(kept)
     return {
         "name": task["name"],

@@ -47,7 +47,7 @@ def runs_page(
 
 def pipelines_page(store: Store, pipeline_url: Callable[[str], str], run_url: Callable[[str, str], str]) -> Response:
     try:
-        latest = {summary.pipeline: summary for summary in reversed(list_runs(None, store))}
+        latest = {summary.pipeline: summary for summary in reversed(list_runs(None, store, limit=1))}
     except XrayError as error:
         return _failure(error)
     urls = {"pipeline_url": pipeline_url, "run_url": run_url}

@@ -84,7 +84,7 @@ def test_wide_frames_of_long_text_in_many_tasks_fit_in_two_megabytes(tmp_path):
     texts = np.array([f"{n} " + "é☃" * 150 for n in range(9)])
     wide = pd.DataFrame({f"column {n}": np.random.default_rng(n).choice(texts, 120) for n in range(45)})
     with provenance.capture("wide", run_id="1", store=tmp_path) as run:
-        for number in range(24):
+        for number in range(30):
             with run.task(f"task {number}"):
                 wide = wide.assign(turn=number)
         run.label(wide, wide["column 44"] == texts[0], check="last")
@@ -125,3 +125,14 @@ def test_the_image_has_a_place_for_every_task(upstream):
     image = ElementTree.fromstring(flow_svg(samples.bare("passed", "", tasks=entries)))
     assert len({node.get("transform") for node in image.iterfind("*[@data-task]")}) == len(upstream)
     assert int(image.get("width")) <= 1200
+
+
+@pytest.mark.parametrize("key", ["", "a key that is long enough to be accepted"])
+@pytest.mark.parametrize("options", [{"mask": ["currency", "email"]}, {"values": False}], ids=["mask", "no values"])
+def test_hidden_values_stay_out_even_where_they_are_the_cause(tmp_path, monkeypatch, options, key):
+    monkeypatch.setenv("XRAY_MASK_KEY", key)
+    given = pipelines.orders().replace({"CHF": "secret-franc"})
+    pipelines.sales(tmp_path / "store", tmp_path, given=given, **options)
+    report, bench = diagnosed("sales", tmp_path / "store")
+    assert bench["paths"]
+    assert "secret-" not in report.to_html()

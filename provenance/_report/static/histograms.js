@@ -13,7 +13,7 @@ export function histogramsPart(frame) {
     charts[FIRST_CHARTS].focus();
     event.target.remove();
   };
-  const more = charts.length > FIRST_CHARTS && button(`Show all ${charts.length} columns`, showAll);
+  const more = charts.length > FIRST_CHARTS && button(`Show ${charts.length - FIRST_CHARTS} more`, showAll);
   const note = [
     h("strong", { class: "bad" }, "Failing"),
     " against other rows, from a sample. The most different columns come first.",

@@ -35,7 +35,7 @@ export class RowTable {
       isDropped: frame.dropped.includes(position) && degrees.get(position) === null,
       isLit: lit.has(position),
     }));
-    const columns = this.#columns();
+    const { columns } = shown;
     const heads = [
       marksUrl && h("th", { scope: "col" }, "Mark"),
       this.#head(null, "Fails"),
@@ -44,13 +44,6 @@ export class RowTable {
     const body = this.#sorted(rows).map((row) => this.#row(row, columns));
     fill(this.#scroller.firstChild, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, body));
     fill(this.#note, this.#description(rows).filter(Boolean).join(" "));
-  }
-
-  /** Those that tell failing rows apart come first, so that a wide table needs no scrolling. */
-  #columns() {
-    const telling = this.#frame.telling;
-    const rank = (column) => (telling.includes(column.name) ? telling.indexOf(column.name) : telling.length);
-    return this.#shown.columns.toSorted((a, b) => rank(a) - rank(b));
   }
 
   #description(rows) {
