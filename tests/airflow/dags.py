@@ -203,10 +203,13 @@ def marked():
 
 @shape()
 def sensors():
-    @task.sensor(poke_interval=0)
-    def complete(frame):
-        check.function(frame)
-        return True
+    @task.sensor(mode="reschedule", poke_interval=0)
+    def complete(frame, ti=None):
+        poked = HOME / f"{ti.dag_id}.poked"
+        if poked.exists():
+            check.function(frame)
+        poked.touch()
+        return False
 
     EmptyOperator(task_id="start") >> TimeDeltaSensor(task_id="time", delta=timedelta(0)) >> complete(price(orders()))
 
@@ -331,7 +334,7 @@ def ends_from_trigger():
 def scheduled():
     """Under a scheduler. The file `broken` makes `price` raise, and the file `go` ends the wait."""
 
-    @task.sensor(mode="reschedule", poke_interval=2)
+    @task.sensor(poke_interval=0.5)
     def wait():
         return (HOME / "go").exists()
 

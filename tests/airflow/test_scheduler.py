@@ -22,7 +22,7 @@ FROM_OUR_PAGE = {"X-Xray": "1", "Sec-Fetch-Site": "same-origin"}
 
 @pytest.fixture(scope="module")
 def airflow(deployment):
-    deployment.environment["AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN"] = ".*"
+    deployment.environment |= {"AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN": ".*", "AIRFLOW__CORE__PARALLELISM": "3"}
     with deployment.serving():
         yield deployment
 
@@ -32,9 +32,10 @@ def ran(airflow):
     """The states at a moment when the leaf had ended, while another task still waited."""
     airflow.trigger("scheduled", RUN)
     airflow.wait_for(lambda: airflow.states("scheduled")[1]["fine"] == "upstream_failed")
-    query = "select count(*) from task_reschedule"
-    pokes = airflow.rows(query)
-    airflow.wait_for(lambda: airflow.rows(query) > pokes)
+    query = "select last_scheduling_decision from dag_run where dag_id = 'scheduled'"
+    for _ in range(2):  # the scheduler's chances to start the diagnosis early
+        before = airflow.rows(query)
+        airflow.wait_for(lambda before=before: airflow.rows(query) != before)
     meanwhile = airflow.states("scheduled")[1], text(airflow.admin.get(REPORT))
     (airflow.home / "go").touch()
     airflow.finish("scheduled", RUN)
