@@ -96,11 +96,11 @@ def _unseen(
         task, error = dag.task_dict[name], "a failure" if "failed" in each else None
         if task.operator_name == DIAGNOSIS:
             continue
-        around = {"upstream": tuple(sorted(task.upstream_task_ids)), "downstream": _downstream(task)}
+        around = tuple(sorted(task.upstream_task_ids)), _downstream(task)
         if reason := why_untraced(task):
-            yield (name, None), _StandIn((Gap(reason, None, "untraced", **around),), error)
+            yield (name, None), _StandIn((Gap(reason, None, "untraced", *around),), error)
         elif is_traced(task):
-            yield (name, None), _StandIn((Gap(_why_lost(task, each, store), None, "lost", **around),), error)
+            yield (name, None), _StandIn((Gap(_why_lost(task, each, store), None, "lost", *around),), error)
         elif error:
             yield (name, None), _StandIn(error=error)
 

@@ -24,4 +24,5 @@ def agreement(first: Flags, second: Flags) -> float:
 def distinct(positions: Rows) -> Rows:
     """In order. `np.unique` hashes first, which is many times slower on integers."""
     ordered = np.sort(positions)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    once: Rows = ordered[np.diff(ordered, prepend=-1) != 0]
+    return once

@@ -117,7 +117,7 @@ class Tracer:
         with self._lock:
             nodes = list(self._nodes.values())
         masks = self._masks(nodes)
-        return masks and Scrubber(nodes, masks, self.settings.secret)
+        return Scrubber(nodes, masks, self.settings.secret) if masks else None
 
     def export(self) -> dict[int, Step]:
         """Store the arrays of every node that is still needed, and release them. Later nodes need a new sink."""
@@ -134,7 +134,7 @@ class Tracer:
                     node.burst.is_open = False
                     node.burst.settle(node, node.turn, self.account)
             masks = self._masks(nodes)
-            scrubber = masks and Scrubber(nodes, masks, self.settings.secret)
+            scrubber = Scrubber(nodes, masks, self.settings.secret) if masks else None
             self.gaps = [replace(g, site=scrubber.site(g.site)) if scrubber and g.site else g for g in self.gaps]
             return {node.ref.step: self._step(node, masks, scrubber) for node in nodes}
         finally:

@@ -207,8 +207,8 @@ def _of_definition(graph: Graph, suspect: Suspect, old: Ref) -> Change | None:
     if not changed and graph.step(old).site.text != suspect.step.site.text:
         return None  # an argument that isn't recorded may have changed
     words = "; ".join(f"{name} was {then[name]}" for name in changed)
-    again = [_summed_again(graph, suspect, old, name) for name in changed]
-    if again and all(rows is not None for rows in again):
+    again = [rows for name in changed if (rows := _summed_again(graph, suspect, old, name)) is not None]
+    if again and len(again) == len(changed):
         return Change(Verdict(np.logical_or.reduce(again), everything), words)
     return Change(Verdict(suspect.touches.get("lost", everything) & bool(changed), everything), words)
 

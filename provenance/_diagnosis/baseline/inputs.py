@@ -62,7 +62,7 @@ def _unseen(both: Coded, rows: int) -> Flags:
     before = both.counts(slice(rows, None))
     unseen: Flags = np.append(before[:-1] == 0, False)[both.codes[:rows]]
     is_closed = np.count_nonzero(before == 1) <= 0.002 * before.sum() and before.sum() >= 100
-    return unseen & (is_closed and unseen.mean() < 0.5)
+    return unseen & bool(is_closed and unseen.mean() < 0.5)
 
 
 def _moves_on(sheet: Sheet, old: Sheet, name: str) -> bool:

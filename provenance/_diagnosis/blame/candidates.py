@@ -134,9 +134,9 @@ class Lineup:
                 described = describe(view, rows, self.columns_to_prefer(first))
                 if described and described.fit >= CLOSE:
                     found.append((Account(described.predicate, _TOUCH), touch))
-        for account, touch in found:
+        for account, how in found:
             candidates = (self.evaluate(lead, units, account) for lead in leads)
-            yield replace(max(candidates, key=lambda each: each.gain), touch=touch, likeness=float(bool(touch)))
+            yield replace(max(candidates, key=lambda each: each.gain), touch=how, likeness=float(bool(how)))
 
     def _select(self, suspect: Suspect, predicate: Predicate) -> tuple[Flags, Flags]:
         if (suspect, predicate) not in self._selections:

@@ -26,7 +26,8 @@ def outlying(column: Coded, usual: Rows) -> Flags | None:
     if not low < high < np.inf or low == -np.inf:
         return beyond_gap(column)
     beyond = (numbers < 2 * low - high) | (numbers > 2 * high - low) | ((low > 0) & (numbers < low / 5))
-    return np.append(beyond & _outside(usual), False) | beyond_gap(column)
+    odd: Flags = np.append(beyond & _outside(usual), False) | beyond_gap(column)
+    return odd
 
 
 def beyond_gap(column: Coded) -> Flags:

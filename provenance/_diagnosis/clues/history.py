@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -41,7 +42,7 @@ class HistoryClues(SourceClues):
         if self.change is None or not self.change.is_certain:
             return 0.0
         differs, known = self.change.verdict
-        return share((known & ~differs)[self.selected]) ** 0.5 * (1 - self.changed) ** 2
+        return math.sqrt(share((known & ~differs)[self.selected])) * (1 - self.changed) ** 2
 
     @cached_property
     def is_the_change(self) -> float:

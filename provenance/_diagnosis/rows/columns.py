@@ -76,7 +76,7 @@ class Columns:
 
     @cached_property
     def _computed(self) -> dict[Place, list[Place]]:
-        computed = defaultdict(list)
+        computed: dict[Place, list[Place]] = defaultdict(list)
         for ref in self._order:
             step = self._graph.step(ref)
             for position, column in enumerate(step.columns):

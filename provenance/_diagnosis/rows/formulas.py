@@ -37,7 +37,7 @@ def fit_formula(inputs: Sequence[Rows], outputs: Rows) -> Formula | None:
         return None
     usable = np.isfinite(outputs) & np.isfinite(inputs).all(axis=0)
     terms, outputs = _terms([values[usable] for values in inputs]), outputs[usable]
-    used = np.isfinite(terms).all(axis=0)
+    used = np.asarray(np.isfinite(terms).all(axis=0))
     terms = terms[:, used]
     if len(np.unique(outputs)) < 3 * terms.shape[1] or np.abs(outputs).max() > 1e100:
         return None

@@ -61,7 +61,7 @@ EVIDENCE = (
     Evidence("one slice", "source", 0.5, lambda c: c.is_slice),
     Evidence("most of the input", "source", -1, lambda c: 0.5 < share(c.selected) < 1),
     Evidence("all of a lookup", "source", -1.5,
-             lambda c: c.selected.all() and count(c.candidate.reached) > 3 * len(c.selected)),
+             lambda c: bool(c.selected.all()) and count(c.candidate.reached) > 3 * len(c.selected)),
     Evidence("rows of a lookup", "source", 1, _looked_up),
     Evidence("a lookup, where rows fail", "source", -1.5, lambda c: _looked_up(c) and only_rows_fail(c)),
     Evidence("holds a failing column", "source", 1, _holds_failing),
