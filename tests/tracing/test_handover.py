@@ -191,6 +191,17 @@ def test_equal_content_from_two_writers_is_not_called_exact(captured, orders, ra
         assert not run.trace(pd.read_csv(io.StringIO(sent)))["exact"].any()
 
 
+def test_this_runs_rows_win_over_equal_bytes_from_another_pipeline(captured, orders):
+    with captured.task(pipeline="other", theirs=(theirs := orders.copy())):
+        pq.write_table(pa.Table.from_pandas(theirs), "theirs.parquet")
+    with captured.task("write", ours=orders):
+        pq.write_table(pa.Table.from_pandas(orders), stream := pa.BufferOutputStream())
+    content = stream.getvalue().to_pybytes()
+    assert content == Path("theirs.parquet").read_bytes()
+    with captured.task("read") as run:
+        assert set(run.trace(pq.read_table(io.BytesIO(content)).to_pandas()).source) == {"ours"}
+
+
 def test_a_reader_that_changes_a_type_is_recorded_as_modifying_the_column(captured):
     with captured.task("write", codes=(codes := pd.DataFrame({"zip": ["00501", "10001"], "n": [1, 2]}))):
         codes.to_csv("a.csv", index=False)

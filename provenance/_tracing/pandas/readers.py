@@ -108,6 +108,8 @@ def record(tracer: Tracer, frame: Frame, reading: Reading) -> None:
     found, parts = handover.producer(tracer, dataset, reading.modified), []
     if found is None:
         parts = handover.pieces(tracer, dataset)
+    elif _is_foreign_buffer(tracer, reading) and serialised.recognise(tracer, frame, dataset):
+        return
     if reading.filtered:
         dataset = replace(dataset, name=f"{dataset.name} (filtered)", within=(dataset.name,))
     if found and _lines_up(frame, found[0], reading):
@@ -120,6 +122,12 @@ def record(tracer: Tracer, frame: Frame, reading: Reading) -> None:
         made = math.inf if dataset.kind == "buffer" else reading.modified
         pools = objects.handed_on(tracer, names_of(frame.columns), before=made) if made and frame.ndim == 2 else []
         datasets.record_match(tracer, frame, dataset, pools, certain=False, offset=offset)
+
+
+def _is_foreign_buffer(tracer: Tracer, reading: Reading) -> bool:
+    """Another run may have written equal bytes by chance, while this run's went to a stream that can't be read."""
+    is_buffer = reading.dataset.kind == "buffer" and reading.faithful
+    return is_buffer and not handover.producer(tracer, reading.dataset, this_run=True)
 
 
 def _lines_up(frame: Frame, write: Node, reading: Reading) -> bool:
