@@ -40,7 +40,8 @@ class Case:
         self.routes = self.sample.routes
         self.replay = Replay(graph, self.order, self.columns)
         self.losses, absent = find_losses(graph, symptom, self.routes, self.replay, len(self.sample.wrong))
-        kinds = [self.sample.wrong, np.full(len(symptom.missing), MISSING), np.full(absent, ABSENT)]
+        missing = len(symptom.missing) + symptom.is_empty  # one unit stands for all that an empty table lacks
+        kinds = [self.sample.wrong, np.full(missing, MISSING), np.full(absent, ABSENT)]
         self.units = Units(np.concatenate(kinds).astype(np.int8))
         self.baseline = baseline and Baseline(graph, baseline.run_id, self.order, graph.ancestors(baseline.steps))
         self._views: dict[Ref, View] = {}
@@ -52,8 +53,7 @@ class Case:
         for frame in self.symptom.frames:
             view = self.view(frame.ref)
             wrong = view.leading_to(self.units.bad)
-            for name in view.sheet.readable() if 0 < count(wrong) < len(wrong) else ():
-                column, position = view.sheet.coded(name), view.sheet.positions[name]
+            for position, column in view.sheet.every_coded() if 0 < count(wrong) < len(wrong) else ():
                 ours, others = column.codes[wrong], column.codes[~wrong]
                 is_scale = column.numbers is not None and self.columns.is_computed(frame.ref, position)
                 is_apart = ours.min() > others.max() or ours.max() < others.min()

@@ -12,6 +12,7 @@ import pandas as pd
 from provenance._features.affixes import affixes
 from provenance._features.cost import Ints
 from provenance._predicates import EndsWith, Operand, Part, StartsWith
+from provenance._predicates.constants import has_long_text
 
 _ID_WORDS = {"id", "key", "sk", "pk", "fk", "no", "nr", "code", "zip", "postcode", "sku", "index", "idx", "unnamed"}
 _TIME_WORDS = {"year", "quarter", "month", "week", "date", "day", "time"}
@@ -65,6 +66,8 @@ def column_dimension(frame: pd.DataFrame, name: Hashable, table_rows: int) -> Di
         values = values.astype(object).infer_objects()
     ordered = _has_order(values)
     codes, distinct = encode(values, sort=ordered)
+    if has_long_text(distinct):
+        return Dimension(Operand(name), np.zeros_like(codes), distinct[:0])
     if _are_whole(distinct) and (
         _is_named_as_id(name, frame.columns) or _counts_rows(distinct, len(frame), table_rows)
     ):

@@ -144,7 +144,12 @@ def _comparable(ours: pd.Series, theirs: pd.Series) -> list[pd.Series]:
         return sides
     if any(types.is_numeric_dtype(side) for side in sides):
         return [_rounded(pd.to_numeric(side, errors="coerce").astype("float64")) for side in sides]
-    return [side.astype(str).where(side.notna()) for side in sides]
+    return [_as_text(side) for side in sides]
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    is_mixed = values.dtype == object and types.infer_dtype(values, skipna=True) != "string"
+    return (values.map(str) if is_mixed else values).astype(str).where(values.notna())  # `astype` would decode bytes
 
 
 def _as_instants(values: pd.Series) -> pd.Series:

@@ -10,6 +10,7 @@ import pandas as pd
 
 # DuckDB reads a literal without an exponent as a DECIMAL, and rounds a longer one wrongly on its way to DOUBLE.
 _EXACT_DECIMAL_DIGITS = 15
+_LONGEST_TEXT = 1_000  # characters, in a text that a search may put in a predicate
 
 
 def plain(value: Any) -> Any:
@@ -19,6 +20,16 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.timedelta64 | dt.timedelta):
         return pd.Timedelta(value)
     return value.item() if isinstance(value, np.generic) else value
+
+
+def is_long_text(value: Any) -> bool:
+    return isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT
+
+
+def has_long_text(values: pd.Index) -> bool:
+    if isinstance(values.dtype, pd.StringDtype | pd.ArrowDtype) and pd.api.types.is_string_dtype(values.dtype):
+        return bool((values.str.len() > _LONGEST_TEXT).any())
+    return values.dtype == object and any(map(is_long_text, values.tolist()))
 
 
 def text_value(value: Any) -> str:

@@ -27,7 +27,7 @@ def judge_source(sheet: Sheet, old: Sheet, names: list[str]) -> tuple[dict[str, 
     if is_same_input(sheet.step, old.step):
         return {"": np.zeros(len(sheet), dtype=bool)}, True
     names = old.readable(sheet.readable(names))[:20]
-    if not names or not len(old):
+    if not names or not len(old) or not len(sheet):
         return {}, False
     shared = old.readable(sheet.readable(n for n, at in sheet.positions.items() if not sheet.step.columns[at].index))
     if len(old) == old.step.rows:

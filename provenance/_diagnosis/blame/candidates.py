@@ -101,7 +101,8 @@ class Lineup:
             change = self.change(suspect)
             if change and change.verdict.differs.any():
                 found += self._described(suspect, units, "differs", *change.verdict)
-            if suspect.kind not in ("drop", "absence") and not suspect.on_input and not suspect.loss:
+            is_plain = suspect.kind not in ("drop", "absence") and not suspect.on_input and not suspect.loss
+            if is_plain or suspect.leaves_nothing:
                 found.append(self.evaluate(suspect, units, Account(EVERY_ROW, 0)))
         return _distinct(found)
 
@@ -232,7 +233,8 @@ class Lineup:
             choices, longest = [own, fresh], predicate.size + 4
         else:
             return candidate
-        found = describe(suspect.view, candidate.selected, choices)
+        pairs = [pair for pair in suspect.compared if set(pair) <= set(choices[-1])]
+        found = describe(suspect.view, candidate.selected, choices, pairs=pairs)
         if found is None or found.fit < CLOSE or not 0 < found.predicate.size <= longest:
             return candidate
         if (

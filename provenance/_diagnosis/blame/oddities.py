@@ -22,7 +22,7 @@ def outlying(column: Coded, usual: Rows) -> Flags | None:
     if (numbers := column.numbers) is None or not usual[:-1].any():
         return None
     running = np.cumsum(usual[:-1])
-    low, high = numbers[np.searchsorted(running, [0.01 * running[-1], 0.99 * running[-1]])]
+    low, high = numbers[np.searchsorted(running, [0.01 * running[-1], 0.99 * running[-1]])].tolist()
     if not low < high < np.inf or low == -np.inf:
         return beyond_gap(column)
     beyond = (numbers < 2 * low - high) | (numbers > 2 * high - low) | ((low > 0) & (numbers < low / 5))

@@ -45,6 +45,12 @@ class Suspect:
     def on_input(self) -> bool:
         return self.view.sheet.ref != self.ref
 
+    @property
+    def leaves_nothing(self) -> bool:
+        """Whether it is an input without rows, or was given rows on every side and dropped them all."""
+        is_fed = all(parent.rows.parent_rows for parent in self.view.sheet.graph.parents(self.ref))
+        return self.kind in ("source", "drop") and not self.step.rows and is_fed
+
 
 def find_suspects(case: Case) -> list[Suspect]:
     refs = [ref for ref in case.order if ref in case.routes.pairs and _kind(case, ref)]
@@ -116,7 +122,7 @@ def _written(case: Case, ref: Ref) -> list[int]:
 
 def suspects_at(case: Case, ref: Ref, view: View) -> Iterator[Suspect]:
     kind, step = _kind(case, ref), case.graph.step(ref)
-    if kind is None or not len(view.sheet):
+    if kind is None or not (len(view.sheet) or (kind == "source" and case.symptom.whole_table and not step.rows)):
         return
     suspect = Suspect(ref, step, kind, view, _looked_at(case, ref, ref))
     if kind == "source":
@@ -139,8 +145,8 @@ def suspects_at(case: Case, ref: Ref, view: View) -> Iterator[Suspect]:
     if kind in ("filter", "write"):
         suspect.compared = all_pairs(suspect.own[:4])
     yield suspect
-    if kind == "write" and any(step.columns[write.position].replaces for write in suspect.writes):
-        yield from _before_overwriting(case, suspect)
+    if kind == "write":
+        yield from before_overwriting(case, suspect)
 
 
 def _looked_at(case: Case, ref: Ref, seen_from: Ref) -> list[str]:
@@ -205,10 +211,11 @@ def _study_writes(case: Case, suspect: Suspect) -> None:
     suspect.touches = {name: np.logical_or.reduce(masks) for name, masks in touches.items() if masks}
 
 
-def _before_overwriting(case: Case, suspect: Suspect) -> Iterator[Suspect]:
+def before_overwriting(case: Case, suspect: Suspect) -> Iterator[Suspect]:
     """The values that picked these rows may be gone from the output, as nulls are after a fill."""
     parent = case.graph.parents(suspect.ref)[0]
-    if parent.number == 0 and parent.edge.kind == "same":
+    overwrites = any(suspect.step.columns[write.position].replaces for write in suspect.writes)
+    if overwrites and parent.number == 0 and parent.edge.kind == "same":
         source, view = parent.edge.parent, suspect.view
         before = View(Sheet(case.graph, source, view.sheet.rows), view.pairs)
         own = _looked_at(case, suspect.ref, source)

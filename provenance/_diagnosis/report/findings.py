@@ -95,6 +95,8 @@ def _counts(symptom: Symptom, impact: Impact) -> Data:
     text = f"{impact.failing:,} of {impact.selected:,} such rows {verdict}; {others_failing:,} of {others:,} others"
     if symptom.whole_table:
         text = f"{len(impact.rows):,} such rows; the table of {symptom.rows:,} rows fails {checks} as a whole"
+    if symptom.is_empty:
+        text = f"{len(impact.rows):,} such rows; the table is empty, and fails {checks}"
     return {
         "selected": impact.selected,
         "selected_failing": impact.failing,

@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from provenance._diagnosis.baseline.pairing import key_names, read_names
+from provenance._diagnosis.blame.suspects import before_overwriting
 from provenance._diagnosis.clues import Clues
+from provenance._diagnosis.search.describe import describe
 from provenance._graph import Step
 
 _STRONG = 0.6
+_LONGEST_GIVEN = 4  # conditions and listed values
 _ODDITIES = {
     "respelled": "has {} spelled otherwise",
     "placeholder": "has a placeholder for {}",
@@ -32,7 +35,7 @@ def headline(clues: Clues) -> str:
         names = _listed([write.name for write in clues.suspect.writes])
         touch = next((touch for touch in _WRITES if clues.is_touch(touch) > _STRONG), None)
         subject = "assignment" if step.operation == "assign" else step.call
-        return f"{subject} {(_WRITES[touch] if touch else 'computed {}').format(names)} for these rows"
+        return f"{subject} {(_WRITES[touch] if touch else 'computed {}').format(names)} {_given(clues)}"
     keys = _listed([name for side in key_names(graph, step)[:1] for name in side] or read_names(graph, step))
     if step.operation == "join":
         return f"{step.how or ''} join{keys and ' on '}{keys} {_of_join(clues)}".strip()
@@ -51,6 +54,8 @@ def input_name(step: Step) -> str:
 
 
 def _of_source(clues: Clues) -> str:
+    if not clues.step.rows:
+        return "has no rows"
     if clues.repeats > _STRONG:
         return "has these rows more than once"
     for test, words in _ODDITIES.items():
@@ -58,6 +63,16 @@ def _of_source(clues: Clues) -> str:
         if share > _STRONG:
             return words.format(name)
     return "brought in these rows"
+
+
+def _given(clues: Clues) -> str:
+    """A predicate on the overwritten column can't say what the rows held before, which is what the reader needs."""
+    if clues.named and clues.outputs_named == clues.named:
+        for before in before_overwriting(clues.case, clues.suspect):
+            found = describe(before.view, clues.selected, [before.view.sheet.readable(before.own)])
+            if found and found.fit == 1 and 0 < found.predicate.size <= _LONGEST_GIVEN:
+                return f"where it was given {found.predicate.text()}"
+    return "for these rows"
 
 
 def _of_join(clues: Clues) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -138,6 +138,15 @@ class Sheet:
         if name not in self._coded:
             self._coded[name] = Coded.of(self[name])
         return self._coded[name]
+
+    def every_coded(self) -> Iterator[tuple[int, Coded]]:
+        """Each readable column by position, also one whose name an earlier column has."""
+        readable = set(self.readable())
+        for position, column in enumerate(self.step.columns):
+            if self.positions.get(column.name) == position and column.name in readable:
+                yield position, self.coded(column.name)
+            elif not column.index and not column.masked and (values := self.at(position)) is not None:
+                yield position, Coded.of(values)
 
     def input(self, source: Input) -> pd.Series | None:
         """A parent's column beside these rows, where each of them has at most one parent row."""

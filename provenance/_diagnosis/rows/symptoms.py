@@ -38,6 +38,11 @@ class Symptom:
         return sum(int(np.count_nonzero(frame.wrong)) for frame in self.frames)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether a table failed that has no rows at all."""
+        return self.whole_table and not self.rows
+
+    @property
     def rows(self) -> int:
         return sum(int(np.count_nonzero(frame.seen)) for frame in self.frames)
 

@@ -28,6 +28,7 @@ from provenance._predicates import (
     StartsWith,
     shape_of,
 )
+from provenance._predicates.constants import has_long_text, is_long_text
 
 _DERIVED = 3.5  # bits, for using a part of a value
 _SERIAL = 12.0  # bits, for using row numbers, which fit any run of rows and tell the reader nothing
@@ -106,7 +107,10 @@ class Facets:
             )
             return
         is_ordered = coded.numbers is not None or (coded.texts is not None and _reads_as_date(coded.distinct))
-        yield Facet((name,), coded.codes, coded.distinct, _SERIAL * _is_serial(coded), Operand(name), is_ordered)
+        values: Any = coded.distinct
+        if has_long_text(values):
+            values, is_ordered = [None if is_long_text(value) else value for value in values.tolist()], False
+        yield Facet((name,), coded.codes, values, _SERIAL * _is_serial(coded), Operand(name), is_ordered)
         if len(coded.distinct) > 1 and coded.family == "time":
             times = pd.Series(coded.distinct)
             for part in _PARTS:
@@ -132,7 +136,9 @@ class Facets:
         for (places, parts), test in tests:
             if places.min() < places.max() and len(parts) < size:
                 codes = np.append(places, len(parts) + 1)[self._sheet.coded(name).codes]
-                yield Facet((name,), codes, [*parts, None], _DERIVED, test=test)
+                yield Facet(
+                    (name,), codes, [None if is_long_text(p) else p for p in (*parts, None)], _DERIVED, test=test
+                )
 
     def _of_part(self, operand: Operand, parts: Coded) -> Iterator[Facet]:
         """`parts` has an entry for each of the column's distinct values."""
@@ -153,7 +159,8 @@ def _telling_words(coded: Coded, suspicious: Flags) -> list[str]:
     share = everyone / len(coded.codes)
     score = np.abs(ours - share * suspicious.sum()) / np.sqrt(share * (1 - share) + 1e-9)
     score[np.bincount(places) < 2] = 0  # a word in one text says no more than the text
-    return [words[place] for place in np.argsort(-score, kind="stable")[:_WORDS] if words[place] and score[place]]
+    best = (words[place] for place in np.argsort(-score, kind="stable")[:_WORDS] if score[place])
+    return [word for word in best if word and not is_long_text(word)]
 
 
 def _is_serial(coded: Coded) -> bool:

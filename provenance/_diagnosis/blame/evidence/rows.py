@@ -7,7 +7,7 @@ import math
 from provenance._diagnosis.blame.evidence.common import Evidence, fit, only_rows_fail, resized
 from provenance._diagnosis.clues import Clues
 from provenance._diagnosis.clues.literals import atoms_of
-from provenance._diagnosis.flags import share
+from provenance._diagnosis.flags import agreement, share
 from provenance._diagnosis.search.terms import MAX_SIZE
 from provenance._predicates import Between, Compare, Equals, In, IsNull, Or
 
@@ -39,6 +39,10 @@ def _makes_nulls(c: Clues) -> float:
     if c.suspect.kind == "source":
         return c.odd_at_source["empty"][0]
     return max(c.within_touch("unmatched"), c.within_touch("emptied"))
+
+
+def _left_nothing(c: Clues) -> bool:
+    return c.case.symptom.whole_table and c.suspect.leaves_nothing
 
 
 def _by_chance(c: Clues) -> float:
@@ -73,6 +77,18 @@ def _joins_unrelated(c: Clues) -> bool:
     """An OR over different columns is more often two causes than one."""
     predicate = c.candidate.predicate
     return isinstance(predicate, Or) and len({frozenset(term.columns) for term in predicate.terms}) > 1
+
+
+def _has_another_cause(c: Clues) -> bool:
+    """Whether one such clause is just the rows that another step singled out."""
+    predicate = c.candidate.predicate
+    if not isinstance(predicate, Or) or not _joins_unrelated(c):
+        return False
+    others = [rival.reached for rival in c.round.rivals if rival.touch and rival.suspect.ref != c.suspect.ref]
+    clauses = (c.suspect.view.reach(term.mask(c.sheet), c.round.units) for term in predicate.terms)
+    return any(
+        agreement(rows, other) > 0.9 > agreement(rows, c.candidate.reached) for rows in clauses for other in others
+    )
 
 
 def _restates(c: Clues) -> float:
@@ -116,12 +132,15 @@ EVIDENCE = (
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
     Evidence("unrelated clauses", "", -2, _joins_unrelated),
+    Evidence("a clause has another cause", "", -5, _has_another_cause),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
     Evidence("only restates the check", "write", -3, _only_restates),
     Evidence("a value, where a table fails", "write", -5,
              lambda c: c.case.symptom.whole_table and only_rows_fail(c) and not c.steers),
     Evidence("every row", "", -0.5, lambda c: bool(c.selected.all())),
-    Evidence("only a guess", "", -3, lambda c: not c.round.leader and not c.changed and resized(c) < 0.5,
+    Evidence("left nothing", "source drop", 7, _left_nothing, "No rows are left after it."),
+    Evidence("only a guess", "", -3,
+             lambda c: not c.round.leader and not c.changed and resized(c) < 0.5 and not _left_nothing(c),
              "No predicate sets the wrong rows apart, and no baseline shows a change here, so this is only a guess."),
     Evidence("step already blamed", "", 0.5, lambda c: any(e.suspect.ref == c.suspect.ref for e in c.round.earlier)),
     # Which columns fail
