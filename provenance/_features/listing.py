@@ -12,7 +12,7 @@ _MINOR_SHARE = 0.05
 _MAJOR_SHARE = 0.25
 _MOST_SMALL = 3
 _SURE_RATE = 0.9
-_SHORT = 2
+_SHORT, _LONG = 2, 6
 
 
 def worth_reading(predicates: Sequence[Predicate], counts: Sequence[Count], errors: int, rows: int) -> list[int]:
@@ -25,7 +25,8 @@ def worth_reading(predicates: Sequence[Predicate], counts: Sequence[Count], erro
         and not _is_fringe(count, errors / rows)
     ]
     largest = max((counts[place].new_errors for place in strong), default=0)
-    small = [place for place in strong if counts[place].new_errors < _MINOR_SHARE * largest]
+    bars = [_MINOR_SHARE * (errors if predicate.size > _LONG else largest) for predicate in predicates]
+    small = [place for place in strong if counts[place].new_errors < bars[place]]
     # A few small features are causes in their own right if nothing suggests a tail, or if short and nearly all wrong.
     has_tail = len(strong) < len(counts) or len(small) > _MOST_SMALL
     kept = [place for place in small if not has_tail or _stands_out(predicates[place], counts[place])]

@@ -49,7 +49,7 @@ def test_the_finding_is_on_the_checks_tab_of_the_failing_asset_and_of_the_one_to
     expect(page.get_by_text("dest IN ('BQN', 'PSE', 'SJU'): 43 of 43 such rows fail")).to_be_visible()
     expect(page.get_by_role("cell", name=FINDING, exact=True)).to_be_visible()
     expect(page.locator("canvas")).to_have_count(3)  # the counts' plots
-    full_report = page.get_by_role("link", name=re.compile(r"/run\?pipeline=flights")).get_attribute("href")
+    full_report = page.get_by_role("link", name=re.compile(r"run\?pipeline=flights")).get_attribute("href")
 
     page.get_by_text("Show Markdown").click()
     flow = page.get_by_role("img", name="The flow of the failing rows")
