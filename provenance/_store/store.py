@@ -6,6 +6,7 @@ import json
 import os
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from provenance._store.files import Files
 from provenance._store.journal import Journal
 from provenance._store.writer import SegmentWriter
 
+_BLOCK = 1 << 20
 _CACHE_BYTES = 512 << 20
 
 
@@ -38,6 +40,7 @@ class Store:
         self._segments: dict[str, Segment] = {}
         self._arrays: OrderedDict[tuple[str, Blob], pa.Array] = OrderedDict()
         self._cached_bytes = 0
+        self._block = lru_cache(maxsize=32)(self._read)
 
     @classmethod
     def of(cls, store: Store | str | os.PathLike[str] | None) -> Store:
@@ -150,11 +153,18 @@ class Store:
         except FileNotFoundError:
             raise StoreError(f"{self.files.url(path)} is not in the store.") from None
 
+    def _stream(self, path: str, blob: Blob) -> pa.Buffer:
+        """Small arrays are read with their neighbours, since each read costs a request or a memory map."""
+        if blob.length > _BLOCK:
+            return self._read(path, blob.offset, blob.length)
+        start = blob.offset % _BLOCK
+        return self._block(path, blob.offset - start, 2 * _BLOCK)[start : start + blob.length]
+
     def _load(self, segment: str, blob: Blob) -> pa.Array:
         path = f"{layout.segment(segment)}/{blob.file}" if blob.field is None else layout.copy(blob.file)
         try:
             if blob.field is None:
-                array = pa.ipc.open_stream(self._read(path, blob.offset, blob.length)).read_next_batch().column(0)
+                array = pa.ipc.open_stream(self._stream(path, blob)).read_next_batch().column(0)
                 array.validate(full=True)  # or a damaged offset would crash the process
                 return array
             table = pq.ParquetFile(pa.BufferReader(self._read(path, 0, self.files.size(path)))).read([blob.field])

@@ -54,10 +54,11 @@ class Suspect:
 
 def find_suspects(case: Case) -> list[Suspect]:
     refs = [ref for ref in case.order if ref in case.routes.pairs and _kind(case, ref)]
-    if len(refs) > _MOST_STEPS:
-        refs = [*refs[: _MOST_STEPS // 2], *refs[-_MOST_STEPS // 2 :]]
+    # The turns of a loop that share the rows among them count as one step.
+    work = np.cumsum([min(len(case.pairs(ref).rows) / max(len(case.sample.wrong), 1), 1) for ref in refs])
+    refs = [ref for ref, done in zip(refs, work, strict=True) if min(done, work[-1] - done) <= _MOST_STEPS / 2]
     suspects = [suspect for ref in refs for suspect in suspects_at(case, ref, case.view(ref))]
-    suspects += [_of_loss(case, loss) for loss in case.losses[:_MOST_STEPS]]
+    suspects += [_of_loss(case, loss) for loss in case.losses]
     for view in absent_rows(case, [ref for ref in refs if _kind(case, ref) == "source"]):
         sheet = view.sheet
         suspects.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from provenance._graph.rowmaps import Rows
 _DROPPING = ("filter", "join", "take", "aggregate", "read")
 _MOST_REPLAYED = 60_000  # unless rows are labelled as missing, any one of which may be the one
 _MOST_ABSENT = 10_000
+_MOST_DROPPERS = 2_000
 
 
 class Loss(NamedTuple):
@@ -36,12 +38,10 @@ class Losses(NamedTuple):
 
 def find_losses(graph: Graph, symptom: Symptom, routes: Routes, replay: Replay, units: int) -> Losses:
     found, absent = [], 0
-    for ref, parent in _droppers(graph, symptom, routes):
-        rows = lost_rows(graph, routes, ref, parent)
+    lost = ((ref, parent, lost_rows(graph, routes, ref, parent)) for ref, parent in _droppers(graph, symptom, routes))
+    for ref, parent, rows in islice((each for each in lost if len(each[2])), _MOST_DROPPERS):
         if symptom.missing.empty:
             rows = rows[spread_over(len(rows), _MOST_REPLAYED)]
-        if not len(rows):
-            continue
         if symptom.whole_table:  # any row bears on the whole, so any unit will do
             found.append(Loss(ref, parent, Pairs(np.zeros(len(rows), dtype=int), rows)))
             continue

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -68,15 +69,31 @@ class Replay:
             fate.landings.append((ref, _beside_neighbours(parent.rows, rows)))
         else:
             fate.arrivals[ref] = self._copied(ref, parent.number, ghosts)
-        for child in self._order[self._order.index(ref) + 1 :]:
-            parts = [
-                self._cross(child, edge, fate.arrivals[edge.edge.parent], fate)
-                for edge in self._graph.parents(child)
-                if edge.edge.parent in fate.arrivals and not edge.edge.context
-            ]
-            if parts := [part for part in parts if len(part.origins)]:
-                fate.arrivals[child] = _stacked(parts)
+        self._pass_on(ref, fate)
         return fate
+
+    def _pass_on(self, start: Ref, fate: Fate) -> None:
+        """Visits only the steps that ghosts reach: in a loop, each turn has few of them."""
+        waiting: dict[int, list[Parent]] = defaultdict(list)  # by the child's place in the order
+        ref = start
+        while True:
+            for place, parent in self._children[ref] if ref in fate.arrivals else ():
+                waiting[place].append(parent)
+            if not waiting:
+                return
+            ref, parents = self._order[place := min(waiting)], sorted(waiting.pop(place), key=lambda each: each.number)
+            parts = [self._cross(ref, parent, fate.arrivals[parent.edge.parent], fate) for parent in parents]
+            if parts := [part for part in parts if len(part.origins)]:
+                fate.arrivals[ref] = _stacked(parts)
+
+    @cached_property
+    def _children(self) -> dict[Ref, list[tuple[int, Parent]]]:
+        children = defaultdict(list)
+        for place, ref in enumerate(self._order):
+            for parent in self._graph.parents(ref):
+                if not parent.edge.context:
+                    children[parent.edge.parent].append((place, parent))
+        return children
 
     def _carries(self, ref: Ref, position: int) -> bool:
         return self._columns.steers(ref, position) and not self._graph.step(ref).columns[position].masked

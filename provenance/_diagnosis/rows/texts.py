@@ -13,11 +13,17 @@ from provenance._diagnosis.flags import distinct
 from provenance._graph.rowmaps import Flags, Rows
 
 Parts = tuple[Rows, list[str]]  # for each text a place in the list, or the list's length if it has no such part
+_HEAD = 2_000  # characters
 
 
 class Texts:
     def __init__(self, texts: tuple[str, ...]) -> None:
         self._array = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())  # lone surrogates
+
+    @cached_property
+    def _heads(self) -> pa.Array:
+        """Patterns and words are sought only here. A test that they suggest is then run on the whole text."""
+        return pc.utf8_slice_codeunits(self._array, 0, _HEAD)
 
     @cached_property
     def lengths(self) -> Rows:
@@ -31,7 +37,7 @@ class Texts:
     @cached_property
     def shapes(self) -> Parts:
         """An example of each text's pattern of digits and letters: "A-0" for "AB-123"."""
-        array = self._array
+        array = self._heads
         for run, mark in (("[a-z]+", "a"), ("[A-Z]+", "A"), ("[0-9]+", "0")):
             array = pc.replace_substring_regex(array, run, mark)
         return _parts(array)
@@ -47,12 +53,12 @@ class Texts:
     @cached_property
     def loose(self) -> Parts:
         """Without what people vary when they spell a code: case, blanks, punctuation and leading zeros."""
-        return _parts(pc.replace_substring_regex(pc.utf8_lower(self._array), r"^\s*0+|\.0$|[\s\-_.,/]", ""))
+        return _parts(pc.replace_substring_regex(pc.utf8_lower(self._heads), r"^\s*0+|\.0$|[\s\-_.,/]", ""))
 
     @cached_property
     def words(self) -> tuple[Rows, Rows, list[str]]:
         """Pairs of a text and a word in it, and the words."""
-        split = pc.split_pattern_regex(self._array, r"[^\pL\pN]+")
+        split = pc.split_pattern_regex(self._heads, r"[^\pL\pN]+")
         places, words = _parts(pc.list_flatten(split))
         pairs = distinct(np.asarray(pc.list_parent_indices(split)) * len(words) + places)
         return pairs // len(words), pairs % len(words), words
