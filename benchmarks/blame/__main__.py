@@ -40,7 +40,7 @@ def main() -> None:
 
     measured = args.cache / "contests.json"
     if not args.reuse:
-        measured.write_text(json.dumps(list(records(Cache(args.cache, "tuning")))))
+        measured.write_text(json.dumps(records(Cache(args.cache, "tuning"))))
     contests = json.loads(measured.read_text())
     outcomes = left_out(contests)
     model = calibrated(fit(contests), outcomes)

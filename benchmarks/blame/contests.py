@@ -1,8 +1,10 @@
 """For each generated fault, the candidates that diagnosis weighs first, their evidence, and which of them are right."""
 
 import zlib
-from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from benchmarks.mutations.cache import Cache, Captured, counts_in
@@ -21,18 +23,25 @@ Check = Literal["audit", "unnamed", "rule"]
 _FEWEST = 10  # rows that break a rule
 
 
-def records(cache: Cache) -> Iterator[dict[str, Any]]:
+def records(cache: Cache) -> list[dict[str, Any]]:
+    with ProcessPoolExecutor() as pool:
+        return [each for found in pool.map(partial(records_of, cache.folder.parent), cache.pipelines) for each in found]
+
+
+def records_of(folder: Path, pipeline: str) -> list[dict[str, Any]]:
     """Each fault once with a baseline and once without, and of the two once with all labels.
 
     Real checks are seldom audits. So every fifth fault comes once more with a check that names no column, and each
     that takes values out of their range comes with a rule on that range.
     """
-    for case in (case for case in cache.cases() if case.kind != CONTROL):
+    cache, found = Cache(folder, "tuning"), []
+    for case in (case for case in cache.cases([f"{pipeline}/"]) if case.kind != CONTROL):
         draw = zlib.crc32(case.name.encode())
         modes = [mode for mode in [["all", "some+base"], ["some", "all+base"]][draw % 2] if counts_in(case, mode)]
         runs: list[tuple[str, Check]] = [(mode, "audit") for mode in modes]
         runs += [(modes[0], "unnamed")] * (draw % 5 == 0) + [(mode, "rule") for mode in modes if mode.startswith("all")]
-        yield from filter(None, (record(cache.capture(case, mode), check) for mode, check in runs))
+        found += filter(None, (record(cache.capture(case, mode), check) for mode, check in runs))
+    return found
 
 
 def as_rule(graph: Graph, symptom: Symptom) -> Symptom | None:

@@ -11,7 +11,7 @@ from provenance._diagnosis.blame.evidence import EVIDENCE
 from provenance._diagnosis.blame.model import Model, pooled
 
 Record = dict[str, Any]
-PULL = 0.25  # towards each weight's prior, so that evidence that few cases show keeps a sensible weight
+PULL = 1.0  # towards each weight's prior, so that evidence that few cases show keeps a sensible weight
 OTHER_LINE = 0.2  # what it is worth to name the right task and rows, but another statement
 NONE_PRIOR = 8.0
 # These only say what kind of candidate it is, so they may count either way.

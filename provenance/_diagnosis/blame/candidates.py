@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +20,7 @@ from provenance._diagnosis.search.describe import CLOSE, describe
 from provenance._diagnosis.search.grow import Account, Search
 from provenance._graph import Ref
 from provenance._graph.rowmaps import Flags, Picks
-from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, IsNull, Predicate
+from provenance._predicates import EVERY_ROW, And, Between, Compare, Equals, IsNull, Or, Predicate, any_of
 
 PRIOR = 8.3  # bits that any finding must earn
 _PRIOR_OF_MARKS = 0.0  # a person marks a few rows, and wants a lead even if it could be chance
@@ -91,7 +92,8 @@ class Lineup:
                 self._traced_back.append(drop)
                 self.suspects += (earlier := self._leads(suspects_before(self.case, drop.loss)))
                 found += [candidate for suspect in earlier for candidate in self._searched(suspect, units)]
-        found += list(self._carried(_ranked(found), units))
+        found = list(self._one_cause_each(found, units))
+        found += self._one_cause_each(list(self._carried(_ranked(found), units)), units)
         return _distinct(_ranked(found))
 
     def wholesale(self, units: Units) -> list[Candidate]:
@@ -116,6 +118,23 @@ class Lineup:
             candidate.reached, candidate.gain = pooled.reached, pooled.gain
             candidate.other_turns = [turn for turn in pooled.turns if turn is not suspect]
         return candidate
+
+    def _one_cause_each(self, candidates: list[Candidate], units: Units) -> Iterator[Candidate]:
+        """An OR over different columns is several causes, unless the step's own code brings those columns together."""
+        for candidate in candidates:
+            predicate, suspect = candidate.predicate, candidate.suspect
+            clauses = defaultdict(list)
+            for term in predicate.terms if isinstance(predicate, Or) else ():
+                clauses[frozenset(term.columns)].append(term)
+            is_related = bool(clauses and frozenset.intersection(*clauses)) or set(predicate.columns) <= set(
+                suspect.own
+            )
+            if len(clauses) < 2 or candidate.touch or (is_related and suspect.kind != "source"):
+                yield candidate
+                continue
+            for terms in clauses.values():
+                part = any_of(terms)
+                yield self.evaluate(suspect, units, Account(part, candidate.cost * part.size / predicate.size))
 
     def _repeated(self) -> list[Turns]:
         return [turns for turns in dict.fromkeys(self._turns.values()) if len(turns.suspects) > 1]

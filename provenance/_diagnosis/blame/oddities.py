@@ -187,7 +187,7 @@ def repeated_rows(sheet: Sheet) -> Flags:
     whole = Sheet(sheet.graph, sheet.ref) if len(sheet) < sheet.step.rows <= _MOST_COMPARED else sheet
     suspects = np.arange(len(whole))
     groups = np.zeros(len(whole), dtype=np.int64)
-    names = [name for name, at in whole.positions.items() if not whole.step.columns[at].index]
+    names = whole.keys()
     for name in names:
         if not len(suspects) or not whole.readable([name]):
             return np.zeros(len(sheet), dtype=bool)

@@ -66,17 +66,3 @@ class ChoiceClues(CommonClues):
             return 0.0
         ours = [loosely(self.sheet[name][self.selected]) for name in keys.values()]
         return share(find_twins([loosely(missing[key][reached]) for key in keys], ours) >= 0)
-
-    @cached_property
-    def partners_dropped(self) -> float:
-        """How nearly the errors are explained by rows that a filter dropped on their way to this join."""
-        if self.step.operation != "join":
-            return 0.0
-        before, errors = (
-            set(self.case.graph.ancestors([self.suspect.ref])),
-            self.candidate.reached & self.round.units.bad,
-        )
-        drops = [r for r in self.round.rivals if r.suspect.kind == "drop" and r.suspect.step.operation == "filter"]
-        return max(
-            (share(r.reached, errors) * self.round.fit(r) for r in drops if r.suspect.ref in before), default=0.0
-        )

@@ -11,6 +11,7 @@ from provenance._diagnosis.clues import literals
 from provenance._diagnosis.flags import agreement, count, share
 from provenance._diagnosis.rows.sheet import Coded
 from provenance._diagnosis.search.bits import Units
+from provenance._graph import Ref
 from provenance._graph.rowmaps import Flags
 
 _MOST_COLUMNS = 10
@@ -26,6 +27,12 @@ class Round:
     par: float  # the net that counts as a full explanation
     earlier: list[Candidate]
     rivals: list[Candidate] = field(default_factory=list)
+    _ancestors: dict[Ref, set[Ref]] = field(default_factory=dict)
+
+    def ancestors(self, ref: Ref) -> set[Ref]:
+        if ref not in self._ancestors:
+            self._ancestors[ref] = set(self.lineup.case.graph.ancestors([ref])) - {ref}
+        return self._ancestors[ref]
 
     def fit(self, candidate: Candidate) -> float:
         return min(1.0, max(0.0, candidate.net / self.par))

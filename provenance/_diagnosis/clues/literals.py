@@ -9,7 +9,13 @@ import numpy as np
 
 from provenance._diagnosis.rows.sheet import Sheet
 from provenance._graph.rowmaps import Rows
-from provenance._predicates import And, Atom, Or, Predicate
+from provenance._predicates import And, Atom, Contains, EndsWith, Or, Predicate, StartsWith
+
+_TESTS: dict[type[Atom], str] = {
+    StartsWith: r"startswith|str\[:\d+",
+    EndsWith: r"endswith|str\[-\d+",
+    Contains: "contains",
+}
 
 
 def share_in_statement(predicate: Predicate, sheet: Sheet, columns: list[str], statement: str) -> float:
@@ -33,6 +39,13 @@ def is_spelled(value: object, statement: str) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) in numbers_in(statement)
 
 
+def is_test_there(atom: Atom, statement: str) -> bool:
+    """Whether the statement looks at the same part of a value, as `.str.startswith` or `.dt.hour` do."""
+    word = _TESTS.get(type(atom)) or {"length": "len", "date": "date|normalize"}.get(atom.operand.part or "")
+    word = word or atom.operand.part
+    return bool(word and re.search(rf"\b(?:{word})\b", statement))
+
+
 def atoms_of(predicate: Predicate) -> Iterator[Atom]:
     if isinstance(predicate, Atom):
         yield predicate
@@ -49,7 +62,8 @@ def _constants(atom: Atom) -> list[object]:
 def _is_there(value: object, atom: Atom, sheet: Sheet, statement: str, numbers: Rows) -> bool:
     """A number is there if the statement has one that no value of the column comes between."""
     if isinstance(value, str):
-        return is_spelled(value, statement)
+        is_start = isinstance(atom, StartsWith) and any(quote + value in statement for quote in "'\"")
+        return is_start or is_spelled(value, statement)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return False
     scale = sheet.coded(str(atom.operand.column)).numbers

@@ -24,6 +24,13 @@ class WriteClues(CommonClues):
     def is_arithmetic(self) -> bool:
         return all(map(self._is_plain, self.suspect.writes))
 
+    @cached_property
+    def is_one_formula(self) -> bool:
+        """Whether the same arithmetic gives every row its value, so that the step sets none apart."""
+        return not self.branches and all(
+            w.exceptions is not None and not w.exceptions.any() for w in self.suspect.writes
+        )
+
     def _is_plain(self, write: Write) -> bool:
         """Arithmetic on floats treats all rows alike, whatever it is given."""
         return not self.step.columns[write.position].branches and not self.step.blind and write.new.dtype.kind == "f"

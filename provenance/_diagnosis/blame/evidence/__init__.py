@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from provenance._diagnosis.blame.evidence import history, rows, sources, steps
+from provenance._diagnosis.blame.evidence import history, rivals, rows, sources, steps
 from provenance._diagnosis.clues import Clues
 
-EVIDENCE = (*rows.EVIDENCE, *sources.EVIDENCE, *steps.EVIDENCE, *history.EVIDENCE)
+EVIDENCE = (*rows.EVIDENCE, *sources.EVIDENCE, *steps.EVIDENCE, *rivals.EVIDENCE, *history.EVIDENCE)
 
 
 def measure(clues: Clues) -> dict[str, float]:

@@ -21,6 +21,11 @@ def fit(c: Clues) -> float:
     return c.round.fit(c.candidate) if c.round.leader else c.support
 
 
+def oddness(c: Clues) -> float:
+    """The strongest sign that something is wrong with these rows of an input."""
+    return max(max(c.odd_at_source.values())[0], c.shifted[0] - c.others_vary, c.repeats, c.off_relation[0], c.changed)
+
+
 def only_rows_fail(c: Clues) -> bool:
     return not c.case.symptom.columns
 

@@ -6,8 +6,8 @@ import math
 
 from provenance._diagnosis.blame.evidence.common import Evidence, fit, only_rows_fail, resized
 from provenance._diagnosis.clues import Clues
-from provenance._diagnosis.clues.literals import atoms_of
-from provenance._diagnosis.flags import agreement, share
+from provenance._diagnosis.clues.literals import atoms_of, is_test_there
+from provenance._diagnosis.flags import share
 from provenance._diagnosis.search.terms import MAX_SIZE
 from provenance._predicates import Between, Compare, Equals, In, IsNull, Or
 
@@ -52,7 +52,8 @@ def _by_chance(c: Clues) -> float:
 def _is_contrived(c: Clues) -> bool:
     """Whether the predicate tests a part of a value, or compares columns that nothing suggests to compare."""
     plain = (Equals, In, Compare, Between, IsNull)
-    return any(not isinstance(atom, plain) or atom.operand.part for atom in atoms_of(c.candidate.predicate))
+    unusual = (atom for atom in atoms_of(c.candidate.predicate) if not isinstance(atom, plain) or atom.operand.part)
+    return any(not is_test_there(atom, c.step.site.text) for atom in unusual)
 
 
 def _fit_of_step(c: Clues) -> float:
@@ -77,18 +78,6 @@ def _joins_unrelated(c: Clues) -> bool:
     """An OR over different columns is more often two causes than one."""
     predicate = c.candidate.predicate
     return isinstance(predicate, Or) and len({frozenset(term.columns) for term in predicate.terms}) > 1
-
-
-def _has_another_cause(c: Clues) -> bool:
-    """Whether one such clause is just the rows that another step singled out."""
-    predicate = c.candidate.predicate
-    if not isinstance(predicate, Or) or not _joins_unrelated(c):
-        return False
-    others = [rival.reached for rival in c.round.rivals if rival.touch and rival.suspect.ref != c.suspect.ref]
-    clauses = (c.suspect.view.reach(term.mask(c.sheet), c.round.units) for term in predicate.terms)
-    return any(
-        agreement(rows, other) > 0.9 > agreement(rows, c.candidate.reached) for rows in clauses for other in others
-    )
 
 
 def _restates(c: Clues) -> float:
@@ -132,7 +121,6 @@ EVIDENCE = (
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
     Evidence("unrelated clauses", "", -2, _joins_unrelated),
-    Evidence("a clause has another cause", "", -5, _has_another_cause),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
     Evidence("only restates the check", "write", -3, _only_restates),
     Evidence("a value, where a table fails", "write", -5,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from provenance._diagnosis.blame.evidence.common import Evidence, fit, only_rows_fail
+from provenance._diagnosis.blame.evidence.common import Evidence, fit, oddness, only_rows_fail
 from provenance._diagnosis.clues import Clues
-from provenance._diagnosis.flags import agreement, count, share
+from provenance._diagnosis.flags import count, share
 
 
 def _off_slice(c: Clues) -> float:
@@ -25,13 +25,6 @@ def _odd_words(test: str, words: str) -> Callable[[Clues], str]:
 
 def _looked_up(c: Clues) -> bool:
     return not c.suspect.spreads and count(c.selected) <= 3 and count(c.candidate.reached) > 3 * count(c.selected)
-
-
-def _only_unmatched(c: Clues) -> float:
-    """A well-formed key that is new to a lookup is told at the join, where the lookup is named too."""
-    joins = (rival for rival in c.round.rivals if rival.touch in ("unmatched", "bereft") and rival.likeness > 0.9)
-    alike = max((agreement(rival.reached, c.candidate.reached) for rival in joins), default=0.0)
-    return alike**4 * (1 - max(c.odd_at_source.values())[0])
 
 
 def _holds_failing(c: Clues) -> bool:
@@ -65,13 +58,13 @@ EVIDENCE = (
     Evidence("only some odd values", "source", -2,
              lambda c: max(c.is_part(f"odd {name}") for name in ["", *c.suspect.own])),
     Evidence("ordinary values", "source", -1.5, lambda c: c.cuts_a_scale * (1 - max(c.odd_at_source.values())[0])),
+    Evidence("nothing odd in them", "source", -2, lambda c: (1 - oddness(c)) ** 3 * (not c.selected.all())),
     Evidence("one slice", "source", 0.5, lambda c: c.is_slice),
     Evidence("most of the input", "source", -1, lambda c: 0.5 < share(c.selected) < 1),
     Evidence("all of a lookup", "source", -1.5,
              lambda c: bool(c.selected.all()) and count(c.candidate.reached) > 3 * len(c.selected)),
     Evidence("rows of a lookup", "source", 1, _looked_up),
     Evidence("a lookup, where rows fail", "source", -1.5, lambda c: _looked_up(c) and only_rows_fail(c)),
-    Evidence("a sound key finds no match", "source", -3, _only_unmatched),
     Evidence("holds a failing column", "source", 1, _holds_failing),
     Evidence("dropped only later", "source write join other", -0.5, lambda c: c.within_touch("lost")),
     Evidence("never arrived", "absence", 4, lambda c: c.is_touch("absent"),

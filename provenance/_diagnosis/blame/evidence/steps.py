@@ -17,6 +17,11 @@ def _several_members(c: Clues) -> float:
     return max(0.0, share(pooled, c.selected) - share(pooled, ~c.selected)) if c.within_touch("pooled") > 0.98 else 0.0
 
 
+def _names_only_keys(c: Clues) -> bool:
+    """A grouping treats every key alike."""
+    return bool(c.named) and all(c.step.columns[c.sheet.positions[name]].function == "key" for name in c.named)
+
+
 def _matches_as_usual(c: Clues) -> float:
     is_compared = tuple(c.named) in c.suspect.compared
     return 1 - max(c.within_touch("unmatched"), c.within_touch("repeated"), c.changed, is_compared)
@@ -30,6 +35,7 @@ EVIDENCE = (
     # Filters
     Evidence("filter", "filter", -1, lambda c: 1),
     Evidence("filter's own columns", "filter", 3, lambda c: c.decided_share, "The filter decides by the same columns."),
+    Evidence("only tests for nulls", "filter", -2.5, lambda c: c.tests_only_nulls and not c.decided_share),
     Evidence("drops rows", "drop", 0.5, lambda c: 1,
              "Had it kept these rows, they would have reached the failing ones."),
     Evidence("dropped by their columns", "drop", 1.5, lambda c: c.decided_share, "It decides by the same columns."),
@@ -50,13 +56,14 @@ EVIDENCE = (
     Evidence("among the repeated", "join", 1, lambda c: c.within_touch("repeated")),
     Evidence("keys disagree", "join", 2, lambda c: tuple(c.named) in c.suspect.compared,
              "Two columns that look like one key differ on these rows."),
-    Evidence("their partners were dropped", "join drop", -3, lambda c: c.partners_dropped**2),
     Evidence("key spelled otherwise", "join drop", -1, lambda c: c.near_miss),
     # Computed columns
     Evidence("write", "write", -1, lambda c: 1),
     Evidence("branches on them", "write", 2.5, lambda c: c.input_share * c.branches,
              "It decides by the same columns what to write."),
     Evidence("computes from them", "write", 0.5, lambda c: c.input_share * (not c.branches)),
+    Evidence("one formula for all", "write", -1.5,
+             lambda c: c.is_one_formula * (1 - c.spared_by_zero) * (share(c.selected) < 0.7)),
     Evidence("code that wasn't observed", "write", 1, lambda c: c.step.blind),
     Evidence("changed just these", "write", 3, lambda c: c.is_touch("changed"), "These are the rows that it changed."),
     Evidence("only some that it changed", "write", -1, lambda c: max(map(c.is_part, ("changed", "emptied", "filled")))),
@@ -91,6 +98,7 @@ EVIDENCE = (
              lambda c: c.spelled_out * (c.branches or not c.suspect.writes),
              "Its statement has the very values at which the errors begin."),
     Evidence("groups of several", "aggregate", 2, _several_members, "Groups of one row are right."),
+    Evidence("only some keys", "aggregate", -1.5, _names_only_keys),
     Evidence("aggregate", "aggregate", -0.5, lambda c: 1),
     Evidence("only moves rows", "other", -2, lambda c: 1),
 )  # fmt: skip
