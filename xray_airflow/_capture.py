@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 from pluggy import HookimplMarker
 
+from provenance._settings import is_set
 from xray_airflow._guard import Clock, guard
 from xray_airflow._kinds import is_traced
-from xray_airflow._settings import is_on, open_store
+from xray_airflow._settings import open_store
 
 DIAGNOSIS = "X-Ray"
 """The operator name of a diagnosis task. Subclasses inherit it, and the API server sees it."""
@@ -64,7 +65,7 @@ def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
     task = task_instance.task
     with guard("capture this task"):
         settings = Watch.of(task.dag)
-        if settings is None or task.operator_name == DIAGNOSIS or not is_traced(task) or is_on("XRAY_DISABLED"):
+        if settings is None or task.operator_name == DIAGNOSIS or not is_traced(task) or is_set("XRAY_DISABLED"):
             return
         from provenance._session import captured_task
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from xray_airflow._settings import is_on
+from provenance._settings import is_set
 
 log = logging.getLogger("xray_airflow")
 
@@ -18,7 +18,7 @@ def guard(doing: str) -> Iterator[None]:
     try:
         yield
     except Exception:
-        if is_on("XRAY_STRICT"):
+        if is_set("XRAY_STRICT"):
             raise
         log.warning("pipeline-xray couldn't %s. The run itself is unaffected.", doing, exc_info=True)
 

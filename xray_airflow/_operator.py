@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseOperator
 
 import provenance
+from provenance._settings import is_set
 from xray_airflow._capture import DIAGNOSIS, Watch
 from xray_airflow._guard import guard
 from xray_airflow._links import ReportLink, run_url
-from xray_airflow._settings import is_on, open_store
+from xray_airflow._settings import open_store
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -71,7 +72,7 @@ class DiagnosisOperator(BaseOperator):
         self.store_url = self.store and re.sub(r"(?<=://)[^/@]*:[^/]*@|\?.*", "", self.store)
 
     def execute(self, context: Context) -> str | None:
-        if is_on("XRAY_DISABLED"):
+        if is_set("XRAY_DISABLED"):
             self.log.info("XRAY_DISABLED is set, so there is nothing to diagnose.")
             return None
         # A failed task would page someone, and hold back the next run's `wait_for_downstream` tasks.

@@ -59,7 +59,3 @@ def _options(scheme: str, conn_id: str, _period: int) -> dict[str, Any]:
         return dict(get_fs(scheme, conn_id).storage_options)
     except Exception as error:
         raise StoreError(f"Can't reach the store through the connection {conn_id!r}: {error}") from error
-
-
-def is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")

@@ -74,6 +74,7 @@ bounds() {
             echo "Installing pipeline-xray moved the versions above."
             return 1
         fi
+        venv/bin/python -c 'from xray_airflow import *'
         rm -rf demo
         prints 'dest IN' venv/bin/python "$root/example_dags/run_demo.py" "$scratch/demo"
     done
