@@ -126,10 +126,8 @@ class Lineup:
             clauses = defaultdict(list)
             for term in predicate.terms if isinstance(predicate, Or) else ():
                 clauses[frozenset(term.columns)].append(term)
-            is_related = bool(clauses and frozenset.intersection(*clauses)) or set(predicate.columns) <= set(
-                suspect.own
-            )
-            if len(clauses) < 2 or candidate.touch or (is_related and suspect.kind != "source"):
+            is_together = suspect.kind != "source" and set(predicate.columns) <= set(suspect.own)
+            if len(clauses) < 2 or is_together or candidate.touch:
                 yield candidate
                 continue
             for terms in clauses.values():
