@@ -47,6 +47,11 @@ class Candidate:
     def net(self) -> float:
         return self.gain - self.cost - self.prior
 
+    @property
+    def joins_unrelated(self) -> bool:
+        """An OR over different columns is more often two causes than one."""
+        return isinstance(self.predicate, Or) and len({frozenset(term.columns) for term in self.predicate.terms}) > 1
+
 
 class Lineup:
     """The suspects of one case, and the searches among them."""

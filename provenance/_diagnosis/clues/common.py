@@ -38,6 +38,13 @@ class Round:
         return min(1.0, max(0.0, candidate.net / self.par))
 
     @cached_property
+    def has_several_causes(self) -> bool:
+        """Whether no one account holds the errors. Then each cause may spoil only some of the failing columns."""
+        single = (rival for rival in self.rivals if not rival.joins_unrelated and self.fit(rival) > 0.5)
+        is_held = any(share(rival.reached, self.units.bad) >= 0.85 for rival in single)
+        return bool(self.earlier) or (self.leader is not None and not is_held)
+
+    @cached_property
     def fails_by_nulls(self) -> float:
         """How much more often than the other checked rows the failing ones have a null, in a column that fails."""
         case = self.lineup.case
@@ -91,7 +98,7 @@ class CommonClues:
         """How nearly these checked columns are the failing ones."""
         failing = set(self.case.symptom.columns)
         fed = fed - set(self.case.symptom.missing)
-        return len(fed & failing) / len(fed | failing) if failing else 0.0
+        return len(fed & failing) / max(len(fed if self.round.has_several_causes else fed | failing), 1)
 
     @cached_property
     def best_match(self) -> float:

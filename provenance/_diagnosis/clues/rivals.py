@@ -6,6 +6,7 @@ from functools import cached_property
 
 from provenance._diagnosis.blame.candidates import Candidate
 from provenance._diagnosis.clues import literals
+from provenance._diagnosis.clues.choices import ChoiceClues
 from provenance._diagnosis.clues.common import CommonClues
 from provenance._diagnosis.flags import agreement, share
 from provenance._graph.rowmaps import Flags
@@ -34,8 +35,17 @@ class RivalClues(CommonClues):
         return self._likeness([rival for rival in self.earlier if rival.touch in _ABNORMAL])
 
     @cached_property
+    def _unmatched(self) -> list[Candidate]:
+        return [rival for rival in self.later if rival.touch in ("unmatched", "bereft")]
+
+    @cached_property
     def unmatched_later(self) -> float:
-        return self._likeness([rival for rival in self.later if rival.touch in ("unmatched", "bereft")])
+        return self._likeness(self._unmatched)
+
+    @cached_property
+    def misspelled_later(self) -> float:
+        """How nearly a later join misses the same rows, for nothing but the spelling of their keys."""
+        return self._likeness([rival for rival in self._unmatched if ChoiceClues(rival, self.round).near_miss > 0.9])
 
     @cached_property
     def chosen_later(self) -> float:

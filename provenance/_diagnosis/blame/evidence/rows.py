@@ -9,7 +9,7 @@ from provenance._diagnosis.clues import Clues
 from provenance._diagnosis.clues.literals import atoms_of, is_test_there
 from provenance._diagnosis.flags import share
 from provenance._diagnosis.search.terms import MAX_SIZE
-from provenance._predicates import Between, Compare, Equals, In, IsNull, Or
+from provenance._predicates import Between, Compare, Equals, In, IsNull
 
 
 def _harms_only_some(c: Clues) -> float:
@@ -74,12 +74,6 @@ def _foreign(c: Clues) -> float:
     return 0.0 if c.candidate.touch or c.within_touch("chosen") > 0.9 else c.foreign_share
 
 
-def _joins_unrelated(c: Clues) -> bool:
-    """An OR over different columns is more often two causes than one."""
-    predicate = c.candidate.predicate
-    return isinstance(predicate, Or) and len({frozenset(term.columns) for term in predicate.terms}) > 1
-
-
 def _restates(c: Clues) -> float:
     return any(c.case.columns.is_checked(c.sheet.ref, c.sheet.positions[name]) for name in c.named)
 
@@ -98,8 +92,9 @@ def _cannot_change_values(c: Clues) -> bool:
 
 def _leaves_columns_out(c: Clues) -> float:
     failing = set(c.case.symptom.columns)
+    misses = failing and failing.isdisjoint(c.feeds) if c.round.has_several_causes else failing - c.feeds
     can_move_rows = c.suspect.ref in c.case.pooled and (c.steers or c.suspect.kind != "write")
-    return bool(failing - c.feeds) and not can_move_rows and c.within_touch("repeated") < 0.5
+    return bool(misses) and not can_move_rows and c.within_touch("repeated") < 0.5
 
 
 EVIDENCE = (
@@ -120,7 +115,7 @@ EVIDENCE = (
     Evidence("all its rows fail", "", 0.5, lambda c: c.precision**4 * c.case.symptom.complete),
     Evidence("few labels", "", -1, lambda c: math.exp(-max(c.candidate.gain, 0) / 60) * bool(c.round.leader)),
     Evidence("long predicate", "", -1, lambda c: c.candidate.predicate.size / MAX_SIZE),
-    Evidence("unrelated clauses", "", -2, _joins_unrelated),
+    Evidence("unrelated clauses", "", -2, lambda c: c.candidate.joins_unrelated),
     Evidence("restates the check", "filter join write aggregate other", -1, _restates),
     Evidence("only restates the check", "write", -3, _only_restates),
     Evidence("a value, where a table fails", "write", -5,
