@@ -14,6 +14,7 @@ Record = dict[str, Any]
 PULL = 1.0  # towards each weight's prior, so that evidence that few cases show keeps a sensible weight
 OTHER_LINE = 0.2  # what it is worth to name the right task and rows, but another statement
 NONE_PRIOR = 8.0
+DOUBT = 0.3  # log odds: the evidence was designed on all the tuning pipelines, so even one left out does too well
 # These only say what kind of candidate it is, so they may count either way.
 UNSIGNED = {
     "source",
@@ -90,4 +91,4 @@ def calibrated(model: Model, outcomes: Sequence[Outcome]) -> Model:
     odds = special.logit(np.clip([outcome.share for outcome in decided], 1e-6, 1 - 1e-6))
     signs = np.where([outcome.is_right for outcome in decided], 1, -1)
     line = optimize.minimize(lambda p: np.logaddexp(0, -signs * (p[0] * odds + p[1])).sum(), [1.0, 0.0]).x
-    return replace(model, slope=round(float(line[0]), 2), offset=round(float(line[1]), 2))
+    return replace(model, slope=round(float(line[0]), 2), offset=round(float(line[1]) - DOUBT, 2))

@@ -5,7 +5,10 @@ import json
 import shutil
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
 from benchmarks.faults.model import MODES
 from benchmarks.mutations.cache import DEFAULT_FOLDER, SPLITS, Cache, counts_in
@@ -55,12 +58,19 @@ def print_miss(case: Case, result: Result) -> None:
     print(f"    found: {result.error or ''.join(first) or result.status}", flush=True)
 
 
+def scored_in(folder: Path, case: Case, mode: str) -> Result:
+    return evaluate(Cache(folder.parent, folder.name), case, mode)
+
+
 def score(cache: Cache, runs: list[tuple[Case, str]], detailed: bool, as_json: bool) -> int:
     results = []
-    for case, mode in runs:
-        results.append(result := evaluate(cache, case, mode))
-        if detailed and not as_json and not result.passed:
-            print_miss(case, result)
+    cases, modes = zip(*runs, strict=True)
+    with ProcessPoolExecutor() as pool:
+        scored = pool.map(partial(scored_in, cache.folder), cases, modes, chunksize=8)
+        for case, result in zip(cases, scored, strict=True):
+            results.append(result)
+            if detailed and not as_json and not result.passed:
+                print_miss(case, result)
     seconds = sum(result.seconds for result in results)
     if as_json:
         rows = {"results": [asdict(result) | {"passed": result.passed} for result in results]} if detailed else {}

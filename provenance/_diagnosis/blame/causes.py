@@ -164,7 +164,7 @@ def _merge(lineup: Lineup, earlier: Cause, later: Cause) -> bool:
     both = first.predicate | second.predicate
     if not set(both.columns) <= set(first.suspect.view.sheet.positions):
         return False
-    is_open = first.touch != "differs" and first.is_described and second.is_described
+    is_open = first.touch not in ("differs", "absent") and first.is_described and second.is_described
     if both.size <= MAX_SIZE and (not isinstance(both, Or) or len(both.terms) <= 3) and is_open:
         earlier.candidate = lineup.evaluate(first.suspect, lineup.case.units, Account(both, first.cost + second.cost))
     return True
