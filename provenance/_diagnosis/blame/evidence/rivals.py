@@ -7,7 +7,7 @@ from provenance._diagnosis.blame.evidence.common import Evidence, oddness
 EVIDENCE = (
     Evidence("spoiled earlier", "write filter drop aggregate", -1.5, lambda c: c.spoiled_earlier),
     # A well-formed key that is new to a lookup is told at the join, where the lookup is named too.
-    Evidence("a sound key finds no match", "source", -3,
+    Evidence("a sound key finds no match", "source", -5,
              lambda c: (c.unmatched_later - c.misspelled_later) * (1 - max(c.odd_at_source.values())[0])),
     Evidence("a misspelled key finds no match", "source", 1, lambda c: c.misspelled_later,
              "Their keys would find a match in a later join, but for case, blanks or punctuation."),
