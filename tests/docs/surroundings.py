@@ -79,7 +79,8 @@ assert passed == {"qty_is_positive": False, "email_is_valid": False, "orders_sui
         + _DAGSTER
         + """
 import provenance
-arrivals = pd.DataFrame({"size": 100, "arrived": pd.date_range("2026-01-05", "2026-03-04", freq="10min", tz="UTC")})
+times = pd.date_range("2026-01-05", "2026-03-04", freq="10min", tz="UTC", inclusive="left")
+arrivals = pd.DataFrame({"size": 100, "arrived": times})
 
 @task
 def load(paths):
