@@ -58,16 +58,17 @@ pinned() {
 }
 
 bounds() {
+    echo 'structlog<25.5' >caps.txt # Airflow 3.1.0 can't be imported beside a later one, and doesn't say so
     for extra in "" "${extras[@]}"; do
         fresh "the lowest declared versions, with ${extra:-no extra}"
         "$uv" pip compile --quiet --resolution lowest-direct --python venv ${extra:+--extra "$extra"} \
-            "$root/pyproject.toml" >lowest.txt
+            --constraints caps.txt "$root/pyproject.toml" >lowest.txt
         install --requirements lowest.txt "$wheel"
         if [[ $extra ]]; then "use_$extra"; else demo; fi
     done
-    for airflow in 'apache-airflow==3.1.*' apache-airflow; do
+    for airflow in 'apache-airflow==3.1.* pandas<3' apache-airflow; do # 3.1 can't put a pandas 3 frame in XCom
         fresh "beside $airflow"
-        install "$airflow"
+        install --requirements <(tr ' ' '\n' <<<"$airflow")
         "$uv" pip freeze --quiet --python venv >before.txt
         install "$wheel[airflow,gx]"
         if "$uv" pip freeze --quiet --python venv | grep -Fxvf - before.txt; then
