@@ -82,7 +82,8 @@ bounds() {
     fresh "$("${NEWEST_PYTHON:?Name the newest Python that you have}" --version)" "$NEWEST_PYTHON"
     install "$wheel[excel,pandera]" pytest hypothesis duckdb jsonschema sqlalchemy
     demo
-    prints passed venv/bin/pytest -q -p no:cacheprovider "$root"/tests/{labels,tracing} --ignore "$root/tests/tracing/test_suites.py"
+    prints passed venv/bin/pytest -q -p no:cacheprovider "$root"/tests/{labels,tracing} \
+        --ignore "$root/tests/tracing/test_suites.py" --ignore "$root/tests/labels/test_great_expectations.py"
 }
 
 case ${1:-} in

@@ -6,11 +6,12 @@ import functools
 import importlib
 import inspect
 import sys
+import warnings
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -85,17 +86,12 @@ def mend_stack_level() -> Undo:
     if (original := vars(owner).get(name)) is None:
         return lambda: None
 
-    def warning_at(level: int) -> FunctionType:
-        constants = tuple(
-            level if type(constant) is int and constant == 3 else constant for constant in original.__code__.co_consts
-        )
-        return FunctionType(original.__code__.replace(co_consts=constants), original.__globals__)
+    def warn(message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
+        is_wrapped = sys._getframe(stacklevel).f_code.co_filename == WRAPPER_FILE
+        warnings.warn(message, category, stacklevel + 1 + is_wrapped, **options)
 
-    direct, wrapped = warning_at(4), warning_at(5)
-
-    def check(*args: Any, **kwargs: Any) -> Any:
-        return (wrapped if sys._getframe(2).f_code.co_filename == WRAPPER_FILE else direct)(*args, **kwargs)
-
+    names = original.__globals__ | {"warnings": SimpleNamespace(**vars(warnings) | {"warn": warn})}
+    check = FunctionType(original.__code__, names, name, original.__defaults__, original.__closure__)
     setattr(owner, name, check)
     return lambda: setattr(owner, name, original)
 
